@@ -1,0 +1,24 @@
+"""Compares ways of training a model that predicts what raters perceive in a face.
+
+It says nothing about anyone's character.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from raytraits.errors import RaytraitsError
+
+if TYPE_CHECKING:
+    from raytraits.engine.tuning import tune
+    from raytraits.results.server import ui
+
+__all__ = ["RaytraitsError", "tune", "ui"]
+
+# Imported on first use, so that --help is quick and learn/ works without Ray.
+_HOMES = {"tune": "raytraits.engine.tuning", "ui": "raytraits.results.server"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'raytraits' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

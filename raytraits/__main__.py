@@ -1,0 +1,3 @@
+from raytraits.cli import app
+
+app(prog_name="raytraits")

@@ -1,0 +1,1 @@
+"""Rating tables, photos, landmarks and drawn faces."""

@@ -1,0 +1,1 @@
+"""Prepares, pretrains and searches. The only importer of Ray and Optuna."""

@@ -1,0 +1,37 @@
+"""Carries jobs to workers and their outcomes back, so that only the driver touches the disk."""
+
+from typing import Any
+
+import ray
+
+
+class _Board:
+    def __init__(self) -> None:
+        self._items: dict[str, Any] = {}
+
+    def pin(self, key: str, item: Any) -> None:
+        self._items[key] = item
+
+    def take(self, key: str) -> Any:
+        return self._items.pop(key, None)
+
+    def take_all(self, prefix: str) -> list[Any]:
+        return [self._items.pop(key) for key in list(self._items) if key.startswith(prefix)]
+
+
+class Board:
+    """A dictionary on the driver's node, which outlives any worker."""
+
+    def __init__(self) -> None:
+        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+        self._actor: Any = ray.remote(num_cpus=0, label_selector=here)(_Board).remote()
+
+    def pin(self, key: str, item: Any) -> None:
+        ray.get(self._actor.pin.remote(key, item))
+
+    def take(self, key: str) -> Any:
+        return ray.get(self._actor.take.remote(key))
+
+    def take_all(self, prefix: str) -> list[Any]:
+        items: list[Any] = ray.get(self._actor.take_all.remote(prefix))
+        return items

@@ -1,0 +1,68 @@
+"""Lays out each arm's folds. A cell is built from its training ratings alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raytraits.errors import RaytraitsError
+from raytraits.learn.fit import Examples
+from raytraits.learn.folds import Groups, hold_out, outer_folds
+from raytraits.learn.settings import SCALE
+from raytraits.results.records import Fold
+from raytraits.study.schema import Arm, Study
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One arm in one outer fold."""
+
+    arm: Arm
+    fold: int
+    seed: int
+    inner_training: Examples
+    inner_validation: Examples
+    training: Examples
+    parent: str | None
+
+
+def plan_folds(study: Study, groups: Groups, ratings: NDArray[np.float64]) -> list[Fold]:
+    folds = []
+    for number, (training, test) in enumerate(outer_folds(groups, study.folds, study.seed)):
+        known = ratings[training]
+        for trait, column in zip(study.traits, known.T, strict=True):
+            if np.isnan(column).all():
+                raise RaytraitsError(f"No training face of fold {number} is rated on {trait!r}.")
+        midpoints = np.full(len(study.traits), np.mean(SCALE))
+        thresholds = np.nanmedian(known, axis=0) if study.threshold == "median" else midpoints
+        folds.append(Fold(number, training, test, thresholds))
+        if "classification" in study.tasks:
+            _require_two_classes(study, folds[-1], known)
+    return folds
+
+
+def plan_cell(
+    study: Study,
+    arm: Arm,
+    fold: Fold,
+    groups: Groups,
+    ratings: NDArray[np.float64],
+    parent: str | None,
+) -> Cell:
+    # The same for every arm, so that arms differ by their training alone.
+    seed = int(np.random.SeedSequence([study.seed, fold.number]).generate_state(1)[0])
+    rows, labels = fold.training, fold.labels(arm.task, ratings[fold.training]).astype(np.float32)
+    inner, held = hold_out(groups[rows], study.validation_share, seed)
+    parts = Examples(rows[inner], labels[inner]), Examples(rows[held], labels[held])
+    return Cell(arm, fold.number, seed, *parts, Examples(rows, labels), parent)
+
+
+def _require_two_classes(study: Study, fold: Fold, known: NDArray[np.float64]) -> None:
+    shares = np.nanmean(fold.labels("classification", known), axis=0)
+    for trait, share, threshold in zip(study.traits, shares, fold.thresholds, strict=True):
+        if share in (0, 1):
+            other = "midpoint" if study.threshold == "median" else "median"
+            raise RaytraitsError(
+                f"threshold: {study.threshold} ({threshold:g}) puts all training faces of fold "
+                f"{fold.number} in one class of {trait!r}. Try threshold: {other}."
+            )

@@ -1,0 +1,194 @@
+"""Takes a study's data sets from files to clean, aligned faces with no overlap."""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+from filelock import FileLock
+
+from raytraits.data import cleaning
+from raytraits.data.drawn import DRAWING_VERSION, draw_dataset
+from raytraits.data.framing import Frame, typical_frame
+from raytraits.data.identity import Thumbnails, find_copies, find_identical, group_names
+from raytraits.data.labels import read_labels
+from raytraits.data.photos import loose_id
+from raytraits.engine.cache import Cache
+from raytraits.engine.compute import Compute
+from raytraits.engine.photo_store import Photo, PhotoStore, Stack
+from raytraits.errors import RaytraitsError
+from raytraits.files import digest, file_digest
+from raytraits.learn.folds import Groups
+from raytraits.learn.settings import SCALE
+from raytraits.progress import Progress
+from raytraits.study.dataset import Dataset
+from raytraits.study.schema import Study
+
+
+@dataclass(frozen=True)
+class FaceSet:
+    """One data set. Both frames have the same row for each photo, kept or dropped."""
+
+    dataset: Dataset
+    faces: pd.DataFrame  # image, person, status, reason, pose, photo, and row in its stack if kept
+    labels: pd.DataFrame
+
+    @property
+    def kept(self) -> pd.DataFrame:
+        return self.faces[self.faces.status == "kept"]
+
+    @property
+    def kept_labels(self) -> pd.DataFrame:
+        return self.labels.loc[self.kept.index]
+
+    def drop(self, rows: pd.Index, reason: str) -> None:
+        self.faces.loc[rows.intersection(self.kept.index), ["status", "reason"]] = "dropped", reason
+
+
+@dataclass(frozen=True)
+class Prepared:
+    sets: dict[str, FaceSet]
+    target: FaceSet
+    target_stack: Stack
+    target_groups: Groups
+    source_stack: Stack
+    source_groups: Groups
+    landmark_model_digest: str
+
+
+def prepare(study: Study, cache: Cache, compute: Compute, progress: Progress) -> Prepared:
+    # All tables are read first, so that a mistake in one is refused before Ray starts.
+    names = [study.target, *study.sources]
+    sets = {name: _read(name, study.datasets[name], cache) for name in names}
+    target, sources = sets[study.target], [sets[name] for name in study.sources]
+    _require_people(study, target, target.kept.person)
+
+    store = PhotoStore(cache, study.cnn.image_size, compute, progress)
+    _inspect(sets, target, store)
+    _require_people(study, target, target.kept.person)
+    thumbnails = _thumbnails(target.kept)
+    target_groups = group_names(list(target.kept.person), find_copies(thumbnails, thumbnails))
+    _require_people(study, target, target_groups)
+
+    for name in study.sources:
+        _drop_overlap(sets[name], target)
+        if sets[name].kept.person.map(loose_id).nunique() < 2:
+            raise RaytraitsError(f"Too little is left to pretrain on. {describe(name, sets[name])}")
+    pooled = pd.concat([source.kept for source in sources] or [target.kept[:0]])
+    source_groups = group_names(list(pooled.person), find_identical(_thumbnails(pooled)))
+    for name, faces in sets.items():
+        progress.say(describe(name, faces))
+    stacks = _stack([target], store), _stack(sources, store)
+    return Prepared(
+        sets, target, stacks[0], target_groups, stacks[1], source_groups, store.model_digest
+    )
+
+
+def describe(name: str, faces: FaceSet) -> str:
+    kept = faces.kept
+    lines = [f"{name}: {len(kept):,} photos of {kept.person.map(loose_id).nunique():,} people kept"]
+    noted = faces.faces[faces.faces.reason != ""]
+    for (status, reason), rows in noted.groupby(["status", "reason"]):
+        lines.append(f"  {len(rows):,} {status}: {reason}")
+    return "\n".join(lines)
+
+
+def _read(name: str, dataset: Dataset, cache: Cache) -> FaceSet:
+    if dataset.drawn:
+        folder = _drawn_folder(name, dataset, cache)
+        files = {"images": folder, "ratings": folder / "ratings.csv"}
+        dataset = dataset.model_copy(
+            update=files | {"image_column": "image", "person_column": "person"}
+        )
+    faces, labels = read_labels(name, dataset)
+    faces["status"] = np.where(faces.reason == "", "kept", "dropped")
+    return FaceSet(dataset, faces.assign(pose="", photo=None, row=-1), labels)
+
+
+def _drawn_folder(name: str, dataset: Dataset, cache: Cache) -> Path:
+    assert dataset.drawn is not None
+    scale = dataset.scale or SCALE
+    key = digest(DRAWING_VERSION, cv2.__version__, name, dataset.drawn.model_dump(), scale)
+    folder = cache.path("drawn", key)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(cache.root / "locks" / f"{key}.lock"):
+        stored = cache.read("drawn-digests", key)
+        if stored is None or stored[0] != _folder_digests(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+            draw_dataset(folder, name, dataset.drawn, scale)
+            cache.write("drawn-digests", key, _folder_digests(folder), {})
+    return folder
+
+
+def _folder_digests(folder: Path) -> dict[str, str]:
+    return {path.name: file_digest(path) for path in folder.glob("*")}
+
+
+def _inspect(sets: dict[str, FaceSet], target: FaceSet, store: PhotoStore) -> None:
+    """Fill in each photo's inspection, pose and fate."""
+    _fill(store, "Preparing", [(faces, faces.kept, None) for faces in sets.values()])
+    faceless = []
+    for faces in sets.values():
+        inspected = faces.kept
+        keep = cleaning.kept_flaws(faces.dataset, faces is target)
+        fates = [(*cleaning.fate(photo.finding, keep), photo.pose) for photo in inspected.photo]
+        faces.faces.loc[inspected.index, ["status", "reason", "pose"]] = fates
+        frame = typical_frame([p.frame for p in inspected.photo if p.finding == "one_face"])
+        unframed = faces.kept.loc[[photo.frame is None for photo in faces.kept.photo]]
+        faceless.append((faces, unframed, frame))
+    _fill(store, "Framing photos with no face found", faceless)
+
+
+def _fill(
+    store: PhotoStore, title: str, parts: list[tuple[FaceSet, pd.DataFrame, Frame | None]]
+) -> None:
+    wanted = [
+        (faces.dataset.images / image, frame)
+        for faces, rows, frame in parts
+        for image in rows.image
+    ]
+    photos = iter(store.inspect(title, wanted))
+    for faces, rows, _ in parts:
+        faces.faces.loc[rows.index, "photo"] = pd.Series(
+            [next(photos) for _ in rows.index], rows.index, object
+        )
+
+
+def _drop_overlap(source: FaceSet, target: FaceSet) -> None:
+    """No target photo, and no person in one, may be pretrained on."""
+    people = source.faces.person.map(loose_id)
+    seen = source.faces.loc[[bool(p and p.thumbnail is not None) for p in source.faces.photo]]
+    copies = [row for row, _ in find_copies(_thumbnails(seen), _thumbnails(target.kept))]
+    copied_people = people[seen.index[copies]]
+    source.drop(people.index[people.isin(copied_people)], cleaning.COPY_OF_TARGET)
+    if not source.dataset.different_people:
+        source.drop(
+            people.index[people.isin(target.kept.person.map(loose_id))], cleaning.ID_IN_TARGET
+        )
+
+
+def _thumbnails(faces: pd.DataFrame) -> Thumbnails:
+    return np.array([photo.thumbnail for photo in faces.photo], np.uint8)
+
+
+def _stack(sets: list[FaceSet], store: PhotoStore) -> Stack:
+    photos: list[Photo] = []
+    for faces in sets:
+        kept = faces.kept
+        faces.faces.loc[kept.index, "row"] = np.arange(len(kept)) + len(photos)
+        photos += list(kept.photo)
+    return store.stack(photos)
+
+
+def _require_people(study: Study, target: FaceSet, people: Iterable[str]) -> None:
+    count = len(set(map(loose_id, people)))
+    # Each training fold is split once more, so it needs two people.
+    needed = max(study.folds, 4 if study.folds == 2 else 3)
+    if count < needed:
+        raise RaytraitsError(
+            f"folds: {study.folds} needs at least {needed} different people, and the target has "
+            f"{count}. {describe(study.target, target)}"
+        )

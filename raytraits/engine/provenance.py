@@ -1,0 +1,81 @@
+"""Describes what went into a study: each photo's fate, data digests, stages and versions."""
+
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import cv2
+import dlib
+import pandas as pd
+
+from raytraits.engine.jobs import METHOD_VERSION, Context
+from raytraits.engine.photo_store import PREPARATION_VERSION
+from raytraits.engine.prepare import FaceSet, Prepared
+from raytraits.engine.stages import Stage
+from raytraits.files import digest, file_digest
+from raytraits.learn.fit import Outcome
+from raytraits.study.schema import Study
+
+PACKAGES = ("raytraits", "torch", "ray", "optuna", "mlflow", "numpy", "pandas", "scikit-learn")
+
+
+def faces_table(study: Study, data: Prepared) -> pd.DataFrame:
+    parts = []
+    for name, faces in data.sets.items():
+        fates = faces.faces[["image", "person", "status", "reason", "pose"]]
+        labels = faces.labels if faces.dataset.traits else faces.labels.add_prefix("attribute:")
+        parts.append(
+            pd.concat([pd.Series(name, fates.index, name="dataset"), fates, labels], axis=1)
+        )
+    return pd.concat(parts, ignore_index=True)
+
+
+def provenance(
+    study: Study,
+    data: Prepared,
+    chains: dict[str, list[Stage]],
+    outcomes: dict[str, Outcome],
+    context: Context,
+    failures: dict[str, str],
+) -> dict[str, Any]:
+    versions = {
+        "python": platform.python_version(),
+        "opencv": cv2.__version__,
+        "dlib": dlib.__version__,
+    }
+    return {
+        "drawn_faces": study.drawn,
+        "failed_arms": failures,
+        "versions": {package: version(package) for package in PACKAGES} | versions,
+        "method": {"preparation": PREPARATION_VERSION, "training": METHOD_VERSION},
+        "device": context.device,
+        "pretraining_workers": context.workers,
+        "landmark_model_sha256": data.landmark_model_digest,
+        "datasets": {name: _dataset(faces) for name, faces in data.sets.items()},
+        "pretraining": {
+            regime: [_stage(stage, outcomes[stage.job.key]) for stage in stages]
+            for regime, stages in chains.items()
+        },
+    }
+
+
+def _dataset(faces: FaceSet) -> dict[str, Any]:
+    kept, ratings = faces.kept, faces.dataset.ratings
+    return {
+        "drawn": faces.dataset.drawn is not None,
+        "kept": len(kept),
+        "dropped": len(faces.faces) - len(kept),
+        "photos_sha256": digest(list(kept.image), [photo.content_digest for photo in kept.photo]),
+        "ratings_sha256": ratings and file_digest(ratings),
+    }
+
+
+def _stage(stage: Stage, outcome: Outcome) -> dict[str, Any]:
+    validated = outcome.status == "complete" and outcome.validation_loss
+    return {
+        "stage": stage.name,
+        "status": outcome.status,
+        "epochs": len(outcome.training_loss),
+        "kept_epoch": outcome.best_epoch if validated else None,
+        "validation_loss": outcome.best_loss if validated else None,
+    }

@@ -1,0 +1,83 @@
+"""Drives all cells' searches at once: answers their jobs from the cache, and queues the rest."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from raytraits.engine.jobs import FitStore, Job
+from raytraits.engine.search import Search
+from raytraits.learn.fit import Outcome
+from raytraits.progress import Phase
+from raytraits.results.records import Verdict
+
+
+@dataclass
+class _Running:
+    search: Search
+    batch: list[Job] = field(default_factory=list)
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+
+
+class Scheduler:
+    """Earlier searches go first, so that cells finish one after another and not all at the end."""
+
+    def __init__(
+        self,
+        searches: Sequence[Search],
+        store: FitStore,
+        phase: Phase,
+        on_verdict: Callable[[int, Verdict], None],
+    ) -> None:
+        self._running = {index: _Running(search) for index, search in enumerate(searches)}
+        self._store, self._phase, self._on_verdict = store, phase, on_verdict
+        self._queue: list[tuple[int, str]] = []
+        self._jobs: dict[str, Job] = {}
+        self._waiting: dict[str, list[int]] = defaultdict(list)  # a job may serve several searches
+        for index in list(self._running):
+            self._advance(index)
+
+    @property
+    def done(self) -> bool:
+        return not self._running
+
+    def take(self) -> Job | None:
+        """A job that can run now, if any."""
+        return self._jobs[heapq.heappop(self._queue)[1]] if self._queue else None
+
+    def give_back(self, job: Job) -> None:
+        heapq.heappush(self._queue, (self._waiting[job.key][0], job.key))
+
+    def finish(self, job: Job, outcome: Outcome) -> None:
+        self._store.save_outcome(job.key, outcome)
+        del self._jobs[job.key]
+        waiting = self._waiting.pop(job.key)
+        self._phase.advance()
+        self._phase.skip(len(waiting) - 1)
+        for index in dict.fromkeys(waiting):
+            self._running[index].outcomes[job.key] = outcome
+            self._advance(index)
+
+    def _advance(self, index: int) -> None:
+        running = self._running[index]
+        while all(job.key in running.outcomes for job in running.batch):
+            answers = [running.outcomes[job.key] for job in running.batch]
+            try:
+                running.batch = running.search.send(answers) if answers else next(running.search)
+            except StopIteration as stop:
+                del self._running[index]
+                self._on_verdict(index, stop.value)
+                return
+            running.outcomes = {}
+            for job in running.batch:
+                self._request(index, job)
+
+    def _request(self, index: int, job: Job) -> None:
+        if job.key not in self._jobs and (stored := self._store.outcome(job.key)):
+            self._running[index].outcomes[job.key] = stored
+            self._phase.skip()
+            return
+        self._waiting[job.key].append(index)
+        if job.key not in self._jobs:
+            self._jobs[job.key] = job
+            self.give_back(job)

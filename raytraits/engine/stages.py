@@ -1,0 +1,56 @@
+"""Turns a study's regimes into the distinct pretraining stages behind them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from raytraits.engine.jobs import Context, Job
+from raytraits.engine.prepare import Prepared
+from raytraits.learn.fit import Examples, Fit, Rows
+from raytraits.learn.folds import hold_out
+from raytraits.learn.settings import Task
+from raytraits.study.schema import Study
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    job: Job
+
+
+def plan_stages(study: Study, data: Prepared, context: Context) -> dict[str, list[Stage]]:
+    """Each regime's stages in order. Regimes that begin alike get stages with the same keys."""
+    chains: dict[str, list[Stage]] = {}
+    for regime, stages in study.regimes.items():
+        chain = chains[regime] = []
+        for sources in stages:
+            parent = chain[-1].job if chain else None
+            fit = _stage_fit(study, data, sorted(sources), parent)
+            job = context.job(fit, parent.key if parent else None, keeps_model=True)
+            chain.append(Stage("+".join(sources), job))
+    return chains
+
+
+def _stage_fit(study: Study, data: Prepared, names: list[str], parent: Job | None) -> Fit:
+    sets = [data.sets[name] for name in names]
+    # Ratings are learnt as ratings whatever the arm's task, so both tasks share each stage.
+    task: Task = "regression" if sets[0].dataset.traits else "classification"
+    inherited = parent.fit.outputs if parent and parent.fit.task == task else ()
+    labels = pd.concat([faces.kept_labels for faces in sets])
+    outputs = tuple(sorted({*inherited, *labels.columns}))
+    values = labels.reindex(columns=list(outputs)).to_numpy(np.float32)
+    rows = np.concatenate([faces.kept.row for faces in sets])
+    source = np.repeat(np.arange(len(sets)), [len(faces.kept) for faces in sets])
+    balanced = study.pretraining.sampling == "balanced" and len(sets) > 1
+
+    def examples(positions: Rows) -> Examples:
+        sizes = np.bincount(source[positions])[source[positions]]
+        weights = (1 / sizes).astype(np.float32) if balanced else None
+        return Examples(rows[positions], values[positions], weights)
+
+    settings, groups = study.pretraining.settings, data.source_groups[rows]
+    if settings.patience is None or len(set(groups)) < 2:
+        return Fit(study.cnn, task, outputs, settings, study.seed, examples(np.arange(len(rows))))
+    training, validation = map(examples, hold_out(groups, study.validation_share, study.seed))
+    return Fit(study.cnn, task, outputs, settings, study.seed, training, validation)

@@ -1,0 +1,50 @@
+"""Turns uint8 rows into network input a whole batch at a time, with no loader processes."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from raytraits.learn.fit import Examples, Images, Rows
+
+# The largest changes, reached at augmentation 1.
+MAX_TURN = math.radians(15)
+MAX_ZOOM = 0.2
+MAX_SHIFT = 0.1  # of the width
+MAX_CONTRAST = 0.4
+MAX_BRIGHTNESS = 0.5  # in input units, where black to white spans 4
+DRAWS_PER_FACE = 7
+
+
+def gather(images: Images | Tensor, rows: Rows, device: torch.device) -> Tensor:
+    """(faces, 3, size, size) in channels-last memory, black at -2 and white at 2."""
+    pixels = torch.as_tensor(images[rows], device=device)
+    return pixels.permute(0, 3, 1, 2).float().mul_(4 / 255).sub_(2)
+
+
+def epoch_order(examples: Examples, generator: torch.Generator) -> Tensor:
+    """Every face once, or as many draws with replacement where faces are weighted."""
+    count = len(examples.rows)
+    if examples.weights is None:
+        return torch.randperm(count, generator=generator)
+    weights = torch.tensor(examples.weights)
+    return torch.multinomial(weights, count, replacement=True, generator=generator)
+
+
+def augment(pixels: Tensor, draws: Tensor, strength: float) -> Tensor:
+    """Mirror, turn, zoom, shift and relight each face by its row of `draws`, uniform in [0, 1)."""
+    if strength == 0:
+        return pixels
+    mirror, turn, zoom, right, down, contrast, brightness = ((draws * 2 - 1) * strength).unbind(1)
+    sign = torch.where(mirror < 0, -1.0, 1.0)
+    scale = 1 + zoom * MAX_ZOOM
+    cos, sin = scale * (turn * MAX_TURN).cos(), scale * (turn * MAX_TURN).sin()
+    matrices = torch.stack(
+        [sign * cos, -sin, right * 2 * MAX_SHIFT, sign * sin, cos, down * 2 * MAX_SHIFT], dim=1
+    )
+    grid = functional.affine_grid(matrices.view(-1, 2, 3), list(pixels.shape), align_corners=False)
+    moved = functional.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
+    moved.mul_(1 + contrast.view(-1, 1, 1, 1) * MAX_CONTRAST)
+    moved.add_(brightness.view(-1, 1, 1, 1) * MAX_BRIGHTNESS)
+    return moved.contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,75 @@
+"""A fit's inputs and outcome as plain data, to send between processes and to make keys of."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raytraits.learn.settings import CnnShape, Settings, Task
+
+Images = NDArray[np.uint8]  # (photos, size, size, RGB)
+Rows = NDArray[np.int64]
+Labels = NDArray[np.float32]  # (faces, outputs), NaN where unrated
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Some rows of an image array with their labels and, if they count unequally, weights."""
+
+    rows: Rows
+    labels: Labels
+    weights: NDArray[np.float32] | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One run of the training loop. It holds no test face and no test rating."""
+
+    shape: CnnShape
+    task: Task
+    outputs: tuple[str, ...]
+    settings: Settings
+    seed: int
+    training: Examples
+    validation: Examples | None = None
+    # Ends early but keeps the schedule of all epochs, as the trial that a refit repeats did.
+    stop_after: int | None = None
+    # Per epoch, the validation loss that the best so far must not exceed.
+    prune_above: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Model:
+    shape: CnnShape
+    task: Task
+    outputs: tuple[str, ...]
+    weights: Arrays
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["complete", "pruned", "diverged", "failed"]
+    reason: str = ""
+    training_loss: tuple[float, ...] = ()
+    validation_loss: tuple[float, ...] = ()
+    model: Model | None = None
+
+    @property
+    def best_loss(self) -> float:
+        return min(self.validation_loss)
+
+    @property
+    def best_epoch(self) -> int:
+        """Counted from 1."""
+        return self.validation_loss.index(self.best_loss) + 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """All that the loop needs to go on after an epoch as if it had never stopped."""
+
+    training_loss: tuple[float, ...]
+    validation_loss: tuple[float, ...]
+    arrays: Arrays

@@ -1,0 +1,121 @@
+"""A network with its optimiser, on one process or as one member of a data-parallel group."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from raytraits.learn.batches import DRAWS_PER_FACE, augment, epoch_order, gather
+from raytraits.learn.fit import Arrays, Examples, Fit, Images, Model
+from raytraits.learn.losses import best_constant, face_losses
+from raytraits.learn.network import Cnn
+from raytraits.learn.settings import Settings
+
+EVALUATION_BATCH = 64
+WARM_UP_SHARE = 0.05
+
+
+class Learner:
+    """Group members draw the same random numbers and split each batch, so they act as one."""
+
+    def __init__(
+        self, fit: Fit, images: Images | Tensor, parent: Model | None, device: torch.device
+    ) -> None:
+        self.fit, self.images, self.device = fit, images, device
+        grouped = distributed.is_initialized()
+        self.rank = distributed.get_rank() if grouped else 0
+        self.members = distributed.get_world_size() if grouped else 1
+
+        torch.manual_seed(fit.seed)
+        self.network = Cnn(fit.shape, len(fit.outputs), fit.settings.dropout)
+        self.network.offset.copy_(best_constant(fit.task, torch.tensor(fit.training.labels)))
+        if parent is not None:
+            self.network.inherit(parent, fit.outputs, fit.settings.frozen_layers)
+        self.network.place(device)
+        self.synchronised: nn.Module = (
+            DistributedDataParallel(self.network) if grouped else self.network
+        )
+        self.trainable = [weight for weight in self.network.parameters() if weight.requires_grad]
+        self.optimizer = _optimizer(self.trainable, fit.settings)
+
+    def train_epoch(self, epoch: int) -> float:
+        """Train once over the faces and return the mean loss. Epochs count from 0."""
+        examples, settings = self.fit.training, self.fit.settings
+        # Seeding each epoch afresh lets a checkpoint do without random state.
+        seeds = np.random.SeedSequence([self.fit.seed, epoch]).generate_state(1 + self.members)
+        generator = torch.Generator().manual_seed(int(seeds[0]))
+        torch.manual_seed(int(seeds[1 + self.rank]))  # dropout
+        order = epoch_order(examples, generator)
+        rows = examples.rows[order.numpy()]
+        labels = torch.tensor(examples.labels)[order].to(self.device)
+        draws = torch.rand(len(order), DRAWS_PER_FACE, generator=generator).to(self.device)
+
+        self.network.train()
+        total = torch.zeros((), device=self.device)
+        starts = range(0, len(order), settings.batch_size)
+        for step, start in enumerate(starts):
+            stop = min(start + settings.batch_size, len(order))
+            # A member with no face of a short last batch must still join the gradient exchange.
+            idle = start + self.rank >= stop
+            mine = slice(start, start + 1) if idle else slice(start + self.rank, stop, self.members)
+            pixels = gather(self.images, rows[mine], self.device)
+            outputs = self.synchronised(augment(pixels, draws[mine], settings.augmentation))
+            loss = face_losses(self.fit.task, outputs, labels[mine]).sum() * (not idle)
+            self.optimizer.zero_grad()
+            # DDP averages over members; this makes that the mean over the whole batch.
+            (loss * self.members / (stop - start)).backward()
+            progress = (epoch + (step + 0.5) / len(starts)) / settings.epochs
+            self.optimizer.param_groups[0]["lr"] = _learning_rate(settings, progress)
+            self.optimizer.step()
+            total += loss.detach()
+        return self._sum_over_members(total) / len(order)
+
+    @torch.no_grad()
+    def loss(self, examples: Examples) -> float:
+        self.network.eval()
+        count = len(examples.rows)
+        weights = np.ones(count, np.float32) if examples.weights is None else examples.weights
+        total = torch.zeros((), device=self.device)
+        for start in range(0, count, EVALUATION_BATCH)[self.rank :: self.members]:
+            batch = slice(start, start + EVALUATION_BATCH)
+            outputs = self.network(gather(self.images, examples.rows[batch], self.device))
+            labels = torch.tensor(examples.labels[batch], device=self.device)
+            losses = face_losses(self.fit.task, outputs, labels)
+            total += losses @ torch.tensor(weights[batch], device=self.device)
+        return self._sum_over_members(total) / float(weights.sum())
+
+    def export_optimizer(self) -> Arrays:
+        return {
+            f"{index}.{name}": np.array(value.cpu().numpy(), order="C")
+            for index, weight in enumerate(self.trainable)
+            for name, value in self.optimizer.state[weight].items()
+        }
+
+    def restore_optimizer(self, arrays: Arrays) -> None:
+        for key, array in arrays.items():
+            index, name = key.split(".")
+            weight, value = self.trainable[int(index)], torch.tensor(array, device=self.device)
+            # Fused kernels walk raw memory, so moments need the layout of their weight.
+            laid_out = torch.empty_like(weight).copy_(value) if value.ndim else value
+            self.optimizer.state[weight][name] = laid_out
+
+    def _sum_over_members(self, value: Tensor) -> float:
+        if self.members > 1:
+            distributed.all_reduce(value)
+        return value.item()
+
+
+def _optimizer(weights: list[nn.Parameter], settings: Settings) -> torch.optim.Optimizer:
+    # Fused: one pass over each weight in place of one per arithmetic operation.
+    if settings.optimizer == "adam":
+        return torch.optim.AdamW(weights, weight_decay=settings.weight_decay, fused=True)
+    return torch.optim.SGD(weights, momentum=0.9, weight_decay=settings.weight_decay, fused=True)
+
+
+def _learning_rate(settings: Settings, progress: float) -> float:
+    if settings.schedule == "constant":
+        return settings.learning_rate
+    warm_up = min(1.0, progress / WARM_UP_SHARE)
+    return settings.learning_rate * warm_up * (1 + math.cos(math.pi * progress)) / 2

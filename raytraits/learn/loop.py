@@ -1,0 +1,83 @@
+"""The one training loop, for pretraining stages, trials and refits alike."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from raytraits.learn.fit import Arrays, Checkpoint, Examples, Fit, Images, Model, Outcome
+from raytraits.learn.learner import Learner
+
+CPU = torch.device("cpu")
+# A smaller relative fall in validation loss does not reset the patience.
+LEAST_IMPROVEMENT = 0.001
+# A fit that leaves its training faces this many times worse off than it found them has diverged.
+DIVERGED_GROWTH = 20
+PROBE_FACES = 128
+
+
+def train(
+    fit: Fit,
+    images: Images | Tensor,
+    parent: Model | None = None,
+    device: torch.device = CPU,
+    resume: Checkpoint | None = None,
+    after_epoch: Callable[[Checkpoint], None] | None = None,
+) -> Outcome:
+    """Train, starting from `parent` if given. With validation faces the best epoch is kept."""
+    learner = Learner(fit, images, parent, device)
+    spaced = slice(None, None, math.ceil(len(fit.training.rows) / PROBE_FACES))
+    probe = Examples(fit.training.rows[spaced], fit.training.labels[spaced])
+    loss_before = learner.loss(probe)
+
+    training: tuple[float, ...] = ()
+    validation: tuple[float, ...] = ()
+    best: Arrays = {}
+    if resume is not None:
+        training, validation = resume.training_loss, resume.validation_loss
+        best = _part("best/", resume.arrays)
+        learner.network.restore(_part("network/", resume.arrays))
+        learner.restore_optimizer(_part("optimizer/", resume.arrays))
+
+    last_epoch = fit.stop_after or fit.settings.epochs
+    while len(training) < last_epoch and not levelled_off(validation, fit.settings.patience):
+        if _behind(validation, fit.prune_above):
+            return Outcome("pruned", "behind earlier trials", training, validation)
+        training += (learner.train_epoch(len(training)),)
+        if fit.validation is not None:
+            validation += (learner.loss(fit.validation),)
+        if not all(map(math.isfinite, training[-1:] + validation[-1:])):
+            reason = f"the loss was not finite in epoch {len(training)}"
+            return Outcome("diverged", reason, training, validation)
+        if validation and validation[-1] < min(validation[:-1], default=math.inf):
+            best = learner.network.export()
+        if after_epoch is not None:
+            after_epoch(Checkpoint(training, validation, _state(learner, best)))
+
+    limit = DIVERGED_GROWTH * max(loss_before, 0.01)
+    if not (loss_after := learner.loss(probe)) <= limit:
+        reason = f"the training loss grew from {loss_before:.3g} to {loss_after:.3g}"
+        return Outcome("diverged", reason, training, validation)
+    model = Model(fit.shape, fit.task, fit.outputs, best or learner.network.export())
+    return Outcome("complete", "", training, validation, model)
+
+
+def levelled_off(validation: Sequence[float], patience: int | None) -> bool:
+    if patience is None or len(validation) <= patience:
+        return False
+    return min(validation[-patience:]) > min(validation[:-patience]) * (1 - LEAST_IMPROVEMENT)
+
+
+def _behind(validation: Sequence[float], limits: Sequence[float]) -> bool:
+    return 0 < len(validation) <= len(limits) and min(validation) > limits[len(validation) - 1]
+
+
+def _state(learner: Learner, best: Arrays) -> Arrays:
+    network, optimizer = learner.network.export(), learner.export_optimizer()
+    parts = {"network/": network, "optimizer/": optimizer, "best/": best}
+    return {prefix + name: part[name] for prefix, part in parts.items() for name in part}
+
+
+def _part(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}

@@ -1,0 +1,28 @@
+"""Losses that ignore missing labels."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from raytraits.learn.settings import Task
+
+
+def face_losses(task: Task, outputs: Tensor, labels: Tensor) -> Tensor:
+    """(faces, traits) twice -> (faces,): the mean loss over each face's rated traits.
+
+    Squared Euclidean distance for regression, sigmoid cross-entropy for classification.
+    """
+    rated = ~labels.isnan()
+    # Masking alone is not enough: zero times a NaN gradient is NaN.
+    targets = labels.nan_to_num()
+    if task == "regression":
+        losses = (outputs - targets).square()
+    else:
+        losses = functional.binary_cross_entropy_with_logits(outputs, targets, reduction="none")
+    return torch.where(rated, losses, 0).sum(1) / rated.sum(1).clamp(min=1)
+
+
+def best_constant(task: Task, labels: Tensor) -> Tensor:
+    """(faces, traits) -> (traits,): the output with the least loss if faces are ignored."""
+    mean = labels.nanmean(0)
+    return (mean if task == "regression" else mean.logit(eps=0.01)).nan_to_num()

@@ -1,0 +1,1 @@
+"""Predictions, scores, the results folder and MLflow."""

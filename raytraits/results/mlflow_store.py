@@ -1,0 +1,129 @@
+"""Writes runs to MLflow so that writing one again changes nothing. The only importer of MLflow."""
+
+import logging
+import math
+import os
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from raytraits.files import digest, file_digest
+from raytraits.results.server import MLFLOW_ENVIRONMENT, tracking_uri
+from raytraits.workspace import Workspace
+
+# MLflow reads these when it is imported.
+os.environ.update(MLFLOW_ENVIRONMENT)
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+
+KEY_TAG, CONTENT_TAG = "raytraits.key", "raytraits.content"
+
+
+@dataclass(frozen=True)
+class Content:
+    status: str
+    tags: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()
+
+
+@dataclass
+class _Run:
+    id: str
+    started: int
+    params: dict[str, str]
+    content: str | None  # a digest of what was logged, set once all of it is
+
+
+class RunStore:
+    def __init__(self, workspace: Workspace, experiment: str, description: str) -> None:
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        self._description = description
+        uri = tracking_uri(workspace)
+        artifacts = None if os.environ.get("MLFLOW_TRACKING_URI") else workspace.artifacts.as_uri()
+        # Two writers that create the tables at the same moment crash.
+        with FileLock(workspace.lock("mlflow")):
+            self._client = MlflowClient(uri)
+            found = self._client.get_experiment_by_name(experiment)
+            if found is None:
+                tags = {
+                    "mlflow.note.content": description,
+                    "mlflow.experimentKind": "custom_model_development",
+                }
+                self._experiment = self._client.create_experiment(experiment, artifacts, tags)
+            else:
+                self._experiment = found.experiment_id
+                if found.lifecycle_stage == "deleted":  # its name stays taken
+                    self._client.restore_experiment(self._experiment)
+        self._runs = self._existing_runs()
+
+    def open(
+        self, key: str, name: str, parent: str | None, tags: dict[str, str], params: dict[str, str]
+    ) -> None:
+        """Make sure that the run with this key exists, under the run with the key `parent`."""
+        run = self._runs.get(key)
+        if run is not None and run.params not in (params, {}):
+            # Retrying a crashed trial changed later suggestions, and parameters cannot be edited.
+            self._client.delete_run(run.id)
+            run = None
+        if run is None:
+            tags = tags | {KEY_TAG: key, "mlflow.note.content": self._description}
+            if parent is not None:
+                tags["mlflow.parentRunId"] = self._runs[parent].id
+            info = self._client.create_run(self._experiment, tags=tags, run_name=name).info
+            run = self._runs[key] = _Run(info.run_id, info.start_time, {}, None)
+        elif run.content is None:
+            self._client.update_run(run.id, "RUNNING")
+        if run.params != params:
+            self._client.log_batch(run.id, params=[Param(*pair) for pair in params.items()])
+            run.params = params
+
+    def id_of(self, key: str) -> str:
+        return self._runs[key].id
+
+    def finish(self, key: str, content: Content) -> None:
+        run = self._runs[key]
+        fingerprint = digest(
+            replace(content, files=()), [file_digest(file) for file in content.files]
+        )
+        if run.content == fingerprint:
+            return
+        # MLflow ignores a point that it already has, so an interrupted write can be repeated.
+        at = run.started if run.content is None else round(time.time() * 1000)
+        points = [(name, value, 0) for name, value in content.metrics.items()]
+        points += [
+            (name, value, epoch)
+            for name, curve in content.curves.items()
+            for epoch, value in enumerate(curve, 1)
+        ]
+        metrics = [
+            Metric(name, value, at, step) for name, value, step in points if math.isfinite(value)
+        ]
+        self._client.log_batch(
+            run.id, metrics, tags=[RunTag(*pair) for pair in content.tags.items()]
+        )
+        for file in content.files:
+            self._client.log_artifact(run.id, str(file))
+        self._client.set_terminated(run.id, content.status)
+        self._client.set_tag(run.id, CONTENT_TAG, fingerprint)
+        run.content = fingerprint
+
+    def abandon(self, key: str) -> None:
+        if (run := self._runs.get(key)) and run.content is None:
+            self._client.set_terminated(run.id, "KILLED")
+
+    def _existing_runs(self) -> dict[str, _Run]:
+        runs, token = {}, None
+        while True:
+            page = self._client.search_runs([self._experiment], page_token=token)
+            for run in page:
+                if key := run.data.tags.get(KEY_TAG):
+                    content = run.data.tags.get(CONTENT_TAG)
+                    runs[key] = _Run(run.info.run_id, run.info.start_time, run.data.params, content)
+            if not (token := page.token):
+                return runs

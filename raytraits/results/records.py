@@ -1,0 +1,46 @@
+"""What the engine hands over about folds, trials and finished cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raytraits.learn.fit import Outcome, Rows
+from raytraits.learn.settings import Settings, Task
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Fold:
+    number: int
+    training: Rows
+    test: Rows
+    thresholds: Floats  # per trait, decided on the training faces
+
+    def labels(self, task: Task, ratings: Floats) -> Floats:
+        """The ratings themselves, or 1 above the threshold and 0 otherwise. NaN stays NaN."""
+        if task == "regression":
+            return ratings
+        return np.where(np.isnan(ratings), np.nan, ratings > self.thresholds)
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    settings: Settings
+    outcome: Outcome
+
+    @property
+    def inner_loss(self) -> float | None:
+        """None for a diverged or crashed trial, whose losses mean nothing."""
+        return self.outcome.best_loss if self.outcome.status in ("complete", "pruned") else None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a cell ended. It failed if its refit has no model; an untuned cell has no winner."""
+
+    trials: list[Trial]
+    winner: Trial | None
+    refit: Outcome

@@ -1,0 +1,58 @@
+"""`raytraits ui`: MLflow's own interface, on loopback and without telemetry."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import quote
+
+from raytraits.errors import RaytraitsError
+from raytraits.notices import PERCEPTION
+from raytraits.progress import Progress
+from raytraits.workspace import Workspace
+
+HOST = "127.0.0.1"
+MLFLOW_ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # nine idle processes and 1.5 GB otherwise
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+
+
+def tracking_uri(workspace: Workspace) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(workspace.database))}"
+
+
+def ui(*, out: str | Path = "runs", port: int = 5000) -> None:
+    """Serve the workspace's MLflow records until interrupted."""
+    workspace, progress = Workspace.at(out), Progress()
+    uri = tracking_uri(workspace)
+    if uri.startswith(("http:", "https:")):
+        progress.say(
+            "The records are on the server that MLFLOW_TRACKING_URI names; open it in a browser."
+        )
+        return
+    if not (os.environ.get("MLFLOW_TRACKING_URI") or workspace.database.is_file()):
+        raise RaytraitsError(
+            f"There is no {workspace.database}. Run raytraits tune, or give --out."
+        )
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        raise RaytraitsError(
+            f"Port {port} cannot be used ({error.strerror}); try --port {port + 1}."
+        ) from None
+
+    progress.say(f"{PERCEPTION}\nMLflow is starting at http://{HOST}:{port} (Ctrl-C stops it).")
+    command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
+    command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    command += ["--no-serve-artifacts", "--default-artifact-root", workspace.artifacts.as_uri()]
+    # In the environment, because a database password on the command line shows in `ps`.
+    variables = os.environ | MLFLOW_ENVIRONMENT | {"MLFLOW_BACKEND_STORE_URI": uri}
+    with subprocess.Popen(command, env=variables) as server:
+        try:
+            if server.wait():
+                raise RaytraitsError(f"MLflow's server ended with status {server.returncode}.")
+        except KeyboardInterrupt:
+            server.terminate()

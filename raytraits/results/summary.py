@@ -1,0 +1,86 @@
+"""A finished study's tables, and how they are shown in a terminal."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.table import Table
+from rich.text import Text
+
+from raytraits.results.metrics import HEADLINE
+from raytraits.results.scores import MEAN
+from raytraits.study.schema import FLOOR, SELECTED
+
+TITLES = {
+    "regression": "Regression: out-of-fold R²",
+    "classification": "Classification: out-of-fold accuracy",
+}
+FLOORS = {"regression": "floor (mean)", "classification": "floor (majority)"}
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    folder: Path
+    faces: pd.DataFrame
+    predictions: pd.DataFrame
+    trials: pd.DataFrame
+    scores: pd.DataFrame
+    _: KW_ONLY
+    failures: dict[str, str]  # the cause, by arm
+    notice: str
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for task, scores in self.scores.groupby("task", sort=False):
+            yield Text(f"\n{TITLES[str(task)]}", style="bold")
+            yield from _tables(scores[scores.metric == HEADLINE[str(task)]], options.max_width)
+        if SELECTED in set(self.scores.regime):
+            yield Text("selected: in each fold, the arm with the least validation loss.")
+        lost = self.trials[self.trials.status.isin(["diverged", "failed"])]
+        for status, trials in lost.groupby("status"):
+            count = f"{len(trials)} of {len(self.trials)} trials"
+            yield Text(f"{count} {status}; the first: {trials.reason.iloc[0]}")
+        for arm, cause in self.failures.items():
+            yield Text(f"FAILED {arm}, {cause}", style="bold red")
+        yield Text(self.notice)
+
+
+def _tables(scores: pd.DataFrame, width: int) -> Iterator[Table]:
+    """Arms by traits, in as many tables as it takes to cut nothing off."""
+    arms = {
+        _label(*arm): rows.set_index("trait")
+        for arm, rows in scores.groupby(["model", "task", "regime"], sort=False)
+    }
+    columns = [
+        [str(trait), *(_number(rows.value[trait]) for rows in arms.values())]
+        for trait in scores.trait.unique()
+        if trait != MEAN
+    ]
+    means = [rows.loc[MEAN] for rows in arms.values()]
+    columns.append(["mean", *(_number(row.value) for row in means)])
+    columns.append(
+        ["95% interval", *(f"{_number(row.low, 2)}, {_number(row.high, 2)}" for row in means)]
+    )
+    names = ["arm", *arms]
+    while columns:
+        shown = [names, columns.pop(0)]
+        while columns and sum(max(map(len, cells)) + 1 for cells in [*shown, columns[0]]) <= width:
+            shown.append(columns.pop(0))
+        table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
+        for cells in shown:
+            table.add_column(Text(cells[0]), justify="left" if cells is names else "right")
+        for row in list(zip(*shown, strict=True))[1:]:
+            table.add_row(*map(Text, row))
+        yield table
+
+
+def _label(model: Any, task: Any, regime: Any) -> str:
+    return {FLOOR: FLOORS[task], SELECTED: SELECTED}.get(regime, f"{model} {regime}")
+
+
+def _number(value: Any, digits: int = 3) -> str:
+    return "n/a" if math.isnan(value) else f"{value:z.{digits}f}"

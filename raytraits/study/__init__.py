@@ -1,0 +1,1 @@
+"""The study file: its types, and reading it with helpful refusals."""

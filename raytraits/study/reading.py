@@ -1,0 +1,153 @@
+"""Finds a study file, applies overrides and refuses what is wrong."""
+
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+from pydantic import ValidationError
+
+from raytraits.errors import RaytraitsError, nearest_hint
+from raytraits.study.messages import describe
+from raytraits.study.schema import Study
+from raytraits.study.space import DEFAULT_SPACE, Range
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 100_000
+MAX_DEPTH = 20
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text for the schema to type: YAML would misread 001, no and 1e-5."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        start: [(tag, pattern) for tag, pattern in rules if tag.endswith((":null", ":merge"))]
+        for start, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise yaml.YAMLError(
+                    f"line {key.start_mark.line + 1} repeats the key {key.value!r}"
+                )
+            seen.add(key.value if isinstance(key, yaml.ScalarNode) else None)
+        return node
+
+
+def load_study(
+    study: str | Path, data: Path | None = None, overrides: Mapping[str, object] | None = None
+) -> tuple[str, Study]:
+    """The study's name and content, with absolute paths. `overrides` maps dotted keys to values."""
+    path, default_base = _find(str(study))
+    if path.stat().st_size > MAX_BYTES:
+        raise RaytraitsError(f"{path} is larger than a study file may be ({MAX_BYTES:,} bytes).")
+    content = _parse(path.read_bytes(), str(path))
+    if not isinstance(content, dict):
+        raise RaytraitsError(f"{path} is no study file: it needs keys such as target and datasets.")
+    for key, value in (overrides or {}).items():
+        _override(content, key, value)
+    try:
+        parsed = Study.model_validate(content)
+    except ValidationError as error:
+        raise RaytraitsError("\n  ".join([f"{path.name} is refused:", *describe(error)])) from None
+    return path.stem, _with_absolute_paths(parsed, data or default_base)
+
+
+def parse_override(assignment: str) -> tuple[str, object]:
+    """Split KEY=VALUE, reading the value as a study file would."""
+    key, equals, value = assignment.partition("=")
+    if not (key.strip() and equals):
+        raise RaytraitsError(f"--set {assignment}: write KEY=VALUE, as in --set training.epochs=5")
+    return key.strip(), _parse(value, f"--set {assignment}")
+
+
+def dump_study(study: Study) -> str:
+    """YAML that reads back as the same study, with every default that shapes a result spelt out."""
+    content = study.model_dump(mode="json")
+    brief = study.model_dump(mode="json", exclude_defaults=True)
+    content["datasets"] = brief["datasets"]
+    content["space"] = _dump_space(study.space)
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None)
+
+
+def _dump_space(space: Mapping[str, Range]) -> dict[str, Any]:
+    return {
+        name: span.model_dump(mode="json", exclude_defaults=True) for name, span in space.items()
+    }
+
+
+def _find(study: str) -> tuple[Path, Path]:
+    """The file, and the folder that its paths start from unless the user says otherwise."""
+    path = Path(study).expanduser()
+    if path.is_file():
+        return path, path.parent
+    folder = Path(str(resources.files("raytraits.search_spaces")))
+    shipped = {file.stem: file for file in sorted(folder.glob("*.yaml"))}
+    if file := shipped.get(study.removesuffix(".yaml")):
+        return file, Path.cwd()
+    beside = [str(file) for file in sorted(path.parent.glob("*.y*ml"))]
+    raise RaytraitsError(
+        f"There is no study {study!r}; {nearest_hint(study, [*shipped, *beside])}."
+    )
+
+
+def _parse(text: str | bytes, origin: str) -> Any:
+    try:
+        return _unshared(yaml.load(text, _TextLoader), [MAX_VALUES], MAX_DEPTH)
+    except yaml.reader.ReaderError as error:
+        problem = f"position {error.position} is not UTF-8 text; save the file as UTF-8"
+    except RecursionError:
+        problem = f"it is nested deeper than {MAX_DEPTH} levels"
+    except (yaml.YAMLError, ValueError) as error:
+        problem = str(error).replace('in "<byte string>", ', "")
+    raise RaytraitsError(f"{origin} is not valid YAML: {problem}")
+
+
+def _unshared(value: Any, allowance: list[int], depth: int) -> Any:
+    """Copy what YAML aliases share, so that an override changes one place only."""
+    allowance[0] -= 1
+    if depth < 0:
+        raise RecursionError
+    if allowance[0] < 0:
+        raise ValueError(f"it holds more than {MAX_VALUES:,} values")
+    if isinstance(value, dict):
+        return {key: _unshared(item, allowance, depth - 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_unshared(item, allowance, depth - 1) for item in value]
+    return value
+
+
+def _override(content: dict[str, Any], key: str, value: object) -> None:
+    *parents, last = key.split(".")
+    if parents[:1] == ["space"] and "space" not in content:
+        content["space"] = _dump_space(DEFAULT_SPACE)
+    section = content
+    for parent in parents:
+        if section.get(parent) is None:
+            section[parent] = {}
+        section = section[parent]
+        if not isinstance(section, dict):
+            raise RaytraitsError(f"--set {key}: {parent} holds no keys; set {parent} as a whole.")
+    if value is None and parents in (["regimes"], ["space"]):
+        if last not in section:
+            raise RaytraitsError(
+                f"--set {key}: there is no {last!r}; {nearest_hint(last, section)}."
+            )
+        del section[last]
+    else:
+        section[last] = value
+
+
+def _with_absolute_paths(study: Study, base: Path) -> Study:
+    datasets = {}
+    for name, dataset in study.datasets.items():
+        paths = {"images": dataset.images, "ratings": dataset.ratings}
+        absolute = {
+            key: (base / path.expanduser()).resolve() for key, path in paths.items() if path
+        }
+        datasets[name] = dataset.model_copy(update=absolute)
+    return study.model_copy(update={"datasets": datasets})

@@ -1,0 +1,139 @@
+"""A study, frozen and checked."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from raytraits.errors import nearest_hint
+from raytraits.learn.settings import CnnShape, Settings, Task
+from raytraits.study.base import Name, Section, only_keys
+from raytraits.study.dataset import Dataset
+from raytraits.study.space import DEFAULT_SPACE, SETTING_TYPES, Range, typed_space
+
+Stage = Annotated[tuple[str, ...], Field(min_length=1)]  # the data sets that train together
+# Scored beside the arms, so no regime may take these names.
+FLOOR, SELECTED = "floor", "selected"
+
+
+@dataclass(frozen=True)
+class Pretraining(Settings):
+    epochs: int = field(default=30, metadata={"ge": 1, "le": 10_000})
+    schedule: Literal["cosine", "constant"] = "constant"
+    patience: int | None = field(default=5, metadata={"ge": 1})
+    sampling: Literal["balanced", "uniform"] = "balanced"
+    workers: int | None = field(default=None, metadata={"ge": 1})
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**{name: getattr(self, name) for name in SETTING_TYPES})
+
+
+@dataclass(frozen=True)
+class Arm:
+    model: str
+    task: Task
+    regime: str
+
+    def __str__(self) -> str:
+        return f"{self.model}-{self.task}-{self.regime}"
+
+
+def _keys_of(section: type) -> BeforeValidator:
+    return BeforeValidator(partial(only_keys, valid=[f.name for f in dataclasses.fields(section)]))
+
+
+class Study(Section):
+    target: str
+    datasets: dict[Name, Dataset]
+    models: tuple[Literal["cnn"], ...] = Field(default=("cnn",), min_length=1)
+    tasks: tuple[Task, ...] = Field(default=("regression",), min_length=1)
+    regimes: dict[Name, tuple[Stage, ...]] = Field(default={"baseline": ()}, min_length=1)
+    folds: int = Field(default=5, ge=2)
+    trials: int = Field(default=8, ge=0, le=10_000)
+    seed: int = Field(default=0, ge=0, le=2**31 - 1)
+    validation_share: float = Field(default=0.2, ge=0.01, le=0.5)
+    threshold: Literal["median", "midpoint"] = "median"
+    pruning: bool = True
+    cnn: Annotated[CnnShape, _keys_of(CnnShape)] = CnnShape()
+    pretraining: Annotated[Pretraining, _keys_of(Pretraining)] = Pretraining()
+    training: Annotated[Settings, _keys_of(Settings)] = Settings()
+    space: Annotated[dict[str, Range], AfterValidator(typed_space)] = DEFAULT_SPACE
+
+    @property
+    def arms(self) -> list[Arm]:
+        return [Arm(m, t, r) for m in self.models for t in self.tasks for r in self.regimes]
+
+    @property
+    def traits(self) -> tuple[str, ...]:
+        return tuple(self.datasets[self.target].traits)
+
+    @property
+    def sources(self) -> list[str]:
+        """The data sets that some regime pretrains on."""
+        used = {name for stages in self.regimes.values() for stage in stages for name in stage}
+        return [name for name in self.datasets if name in used]
+
+    @property
+    def drawn(self) -> bool:
+        """Whether the faces that are scored were drawn by the program."""
+        return self.datasets[self.target].drawn is not None
+
+    @field_validator("regimes", mode="before")
+    @classmethod
+    def _a_name_is_a_stage(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {
+            regime: [[stage] if isinstance(stage, str) else stage for stage in stages]
+            if isinstance(stages, list)
+            else stages or ()
+            for regime, stages in given.items()
+        }
+
+    @field_validator("models", "tasks")
+    @classmethod
+    def _each_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(names))
+
+    @model_validator(mode="after")
+    def _check_target(self) -> Self:
+        self._require_dataset("target", self.target)
+        target, key = self.datasets[self.target], f"datasets.{self.target}"
+        if not target.traits:
+            raise ValueError(f"{key}: the target needs traits, not attributes")
+        if not target.names_people:
+            raise ValueError(
+                f"{key}: the target must say who is pictured, or one person could be in both a "
+                "training and a test fold and inflate the scores. Give person_column, "
+                "person_pattern or one_photo_per_person: true"
+            )
+        if self.trials > 1 and not self.space:
+            raise ValueError(f"space: is empty, so {self.trials} trials would all be the same")
+        return self
+
+    @model_validator(mode="after")
+    def _check_regimes(self) -> Self:
+        for regime, stages in self.regimes.items():
+            key = f"regimes.{regime}"
+            if regime in (FLOOR, SELECTED):
+                raise ValueError(f"{key}: this name is taken by a row of the results; rename it")
+            for stage in stages:
+                for name in stage:
+                    self._require_dataset(key, name)
+                if self.target in stage:
+                    raise ValueError(f"{key}: pretraining on the target would leak its test folds")
+                if len(set(stage)) < len(stage):
+                    raise ValueError(f"{key}: the stage {list(stage)} names a data set twice")
+                if len({bool(self.datasets[name].traits) for name in stage}) > 1:
+                    raise ValueError(
+                        f"{key}: the stage {list(stage)} mixes traits and attributes, which have "
+                        "different losses; give each kind its own stage"
+                    )
+        return self
+
+    def _require_dataset(self, key: str, name: str) -> None:
+        if name not in self.datasets:
+            raise ValueError(f"{key}: {name!r} is no data set; {nearest_hint(name, self.datasets)}")
