@@ -46,7 +46,7 @@ seed: 0
 
 # Smaller than the default network, to finish in minutes on two cores.
 cnn: {image_size: 32, first_channels: 8, second_channels: 16, hidden_units: 64}
-pretraining: {epochs: 30, batch_size: 10, learning_rate: 0.002, augmentation: 0.1, patience: 5}
+pretraining: {epochs: 30, batch_size: 10, learning_rate: 0.002, augmentation: 0.1, patience: 15}
 training: {epochs: 12, batch_size: 10, learning_rate: 0.003, augmentation: 0.1}
 space:
   learning_rate: {low: 1e-3, high: 1e-2, log: true}

@@ -40,7 +40,7 @@ def draw_face(looks: Looks, smile: float, rng: np.random.Generator) -> NDArray[A
     _draw_mouth(canvas, looks, smile)
 
     placement = cv2.getRotationMatrix2D((100, 100), rng.uniform(-8, 8), rng.uniform(0.92, 1.08))
-    placement[:, 2] += rng.uniform(-7, 7, 2)
+    placement = placement + np.column_stack([np.zeros((2, 2)), rng.uniform(-7, 7, 2)])
     photo = cv2.warpAffine(canvas, placement, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
     lit = cv2.GaussianBlur(photo, (0, 0), 0.9) * rng.uniform(0.92, 1.06)
     grain = rng.normal(0, 2, (SIDE, SIDE, 1))

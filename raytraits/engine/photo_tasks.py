@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +38,13 @@ def inspect_on_ray(
     """Yield each request's key with its inspection, in any order."""
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
-    arguments = {"size": size, "model": model, "model_digest": model_digest}
+    inspect = partial(_inspect_block, size=size, model=model, model_digest=model_digest)
     for rows in _loads(requests):
         starts = range(0, len(rows), PHOTOS_PER_TASK)
         blocks = [pa.Table.from_pylist(rows[start : start + PHOTOS_PER_TASK]) for start in starts]
         with quiet_ray():
-            inspected = ray.data.from_arrow(blocks).map_batches(
-                _inspect_block, fn_kwargs=arguments, batch_size=None, batch_format="pyarrow"
+            inspected: Any = ray.data.from_arrow(blocks).map_batches(
+                inspect, batch_size=None, batch_format="pyarrow"
             )
             for block in inspected.iter_batches(batch_size=None, batch_format="pyarrow"):
                 for row in block.to_pylist():

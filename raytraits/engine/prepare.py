@@ -1,7 +1,7 @@
 """Takes a study's data sets from files to clean, aligned faces with no overlap."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -143,7 +143,7 @@ def _inspect(sets: dict[str, FaceSet], target: FaceSet, store: PhotoStore) -> No
 
 
 def _fill(
-    store: PhotoStore, title: str, parts: list[tuple[FaceSet, pd.DataFrame, Frame | None]]
+    store: PhotoStore, title: str, parts: Sequence[tuple[FaceSet, pd.DataFrame, Frame | None]]
 ) -> None:
     wanted = [
         (faces.dataset.images / image, frame)

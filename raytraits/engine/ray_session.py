@@ -54,7 +54,7 @@ def local_ray(cpus: int, gpus: int) -> Iterator[None]:
     ):
         import ray
         from ray._private import ray_constants
-        from ray._raylet import AuthenticationTokenLoader
+        from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
         # Ray reads both once per process, and the calling program may have used Ray before.
         stack.callback(

@@ -83,7 +83,7 @@ class Ledger:
                 if arm.task == task and arm not in failures:
                     for fold in self._folds:
                         yield self._rows(arm, fold, self._predictions[arm, fold.number])
-            picks = [(fold, arm) for fold in self._folds if (arm := self._selected(task, fold))]
+            picks = [(fold, pick) for fold in self._folds if (pick := self._selected(task, fold))]
             if len(picks) == len(self._folds):
                 for fold, pick in picks:
                     yield self._rows(

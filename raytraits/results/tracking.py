@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from functools import partial
 from types import TracebackType
 from typing import Self
 
@@ -28,7 +29,7 @@ class Tracker:
 
     def __init__(self, name: str, study: Study, workspace: Workspace, progress: Progress) -> None:
         self._study, self._progress = study, progress
-        self._connect = lambda: RunStore(workspace, name, notice(study.drawn))
+        self._connect = partial(RunStore, workspace, name, notice(study.drawn))
         self._store: RunStore | None = None
         self._broken = False
         self._thread = ThreadPoolExecutor(1)
@@ -42,7 +43,7 @@ class Tracker:
         self._thread.shutdown(cancel_futures=kind is not None)
         if kind is not None and self._store is not None:
             for key in [*self._arm_keys.values(), *self._fold_keys.values()]:
-                self._write(lambda store: store.abandon(key))  # noqa: B023
+                self._write(partial(RunStore.abandon, key=key))
 
     def start_arm(self, arm: Arm, key: str) -> None:
         study, self._arm_keys[arm] = self._study, key
@@ -54,7 +55,7 @@ class Tracker:
             {"pretraining": study.pretraining} if stages else {}
         )
         for section, values in sections.items():
-            settings |= {f"{section}.{name}": value for name, value in asdict(values).items()}
+            settings |= {f"{section}.{name}": value for name, value in vars(values).items()}
         settings |= {
             f"space.{name}": span.model_dump(exclude_defaults=True)
             for name, span in study.space.items()
