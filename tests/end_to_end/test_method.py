@@ -1,0 +1,270 @@
+"""The method's rules, checked on whole studies that share one Ray session."""
+
+import json
+import shutil
+from dataclasses import replace
+from functools import partial
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+import ray
+import ray.train
+from safetensors import safe_open
+
+import raytraits
+from raytraits.data.drawn import draw_dataset
+from raytraits.engine.board import Board
+from raytraits.engine.ray_session import local_ray
+from raytraits.engine.train_group import run_on_group
+from raytraits.learn.loop import train
+from raytraits.study.dataset import Drawn
+from tests.studies import TRAITS, mlflow_runs, run_counts, with_photos_of, write_study
+from tests.toys import assert_same_weights, toy_faces, toy_fit
+
+TASKS = ["regression", "classification"]
+REGIMES = {"baseline": [], "transfer": ["tags"], "serial": ["tags", "rated"]}
+BASELINE_ONLY = {"regimes": {"baseline": []}, "tasks": ["regression"]}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def session():
+    with local_ray(cpus=2, gpus=0):
+        yield
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    path = write_study(tmp_path_factory.mktemp("study"), tasks=TASKS, regimes=REGIMES)
+    edit_ratings(
+        path, lambda table: table.assign(dominance=table.dominance.mask(table.index % 9 == 0))
+    )
+    return path
+
+
+@pytest.fixture(scope="module")
+def first(study):
+    return raytraits.tune(study, out=study.parent / "runs")
+
+
+@pytest.fixture
+def copy(study, first, tmp_path):
+    """The study with its photos and its workspace, free to be changed."""
+    return shutil.copytree(study.parent, tmp_path / "copy") / study.name
+
+
+def edit_ratings(study, change):
+    path = study.parent / "photos" / "ratings.csv"
+    change(pd.read_csv(path)).to_csv(path, index=False)
+
+
+def stored_fits(workspace):
+    return {path: path.stat().st_mtime_ns for path in (workspace / "cache" / "fits").glob("*/*")}
+
+
+def test_each_face_and_trait_has_exactly_one_prediction_per_arm(first):
+    arms = first.predictions.groupby(["task", "regime"])
+    assert set(arms.groups) == {(t, r) for t in TASKS for r in [*REGIMES, "floor", "selected"]}
+    for _, rows in arms:
+        assert len(rows) == len(rows[["image", "trait"]].drop_duplicates()) == 90 * 3
+        assert rows.prediction.notna().all() and rows.rating.isna().sum() == 10
+    assert (first.predictions.groupby("person").fold.nunique() == 1).all()
+
+
+def test_all_arms_get_the_same_budget_and_each_stage_runs_once(first):
+    assert first.trials.groupby(["task", "regime", "fold"]).size().tolist() == [3] * 18
+    assert len(stored_fits(first.folder.parent)) == 18 * (3 + 1) + 2
+
+
+def test_selected_is_each_folds_arm_with_the_least_validation_loss(first):
+    for (task, fold), trials in first.trials.query("status == 'complete'").groupby(
+        ["task", "fold"]
+    ):
+        rows = first.predictions[
+            (first.predictions.task == task) & (first.predictions.fold == fold)
+        ]
+        best = trials.regime[trials.inner_loss.idxmin()]
+        assert list(rows.prediction[rows.regime == "selected"]) == list(
+            rows.prediction[rows.regime == best]
+        )
+        assert list(trials.regime[trials.selected]) == [best]
+
+
+def test_the_floor_is_the_mean_of_the_other_folds(first):
+    floor = first.predictions.query(
+        "regime == 'floor' and task == 'regression' and trait == 'dominance'"
+    )
+    for fold, rows in floor.groupby("fold"):
+        assert rows.prediction.to_numpy() == pytest.approx(floor.rating[floor.fold != fold].mean())
+
+
+def test_a_folds_test_ratings_reach_neither_its_predictions_nor_its_settings(first, copy, tmp_path):
+    def invert(table):
+        tested = table.image.isin(first.predictions.query("fold == 1").image)
+        table.loc[tested, TRAITS] = (8 - table.loc[tested, TRAITS]) / 2 + 0.5
+        return table
+
+    edit_ratings(copy, invert)
+    second = raytraits.tune(copy, out=with_photos_of(first.folder.parent, tmp_path / "fresh"))
+    before, after = (results.predictions.drop(columns="rating") for results in (first, second))
+    pd.testing.assert_frame_equal(
+        before.query("fold == 1"), after.query("fold == 1"), check_exact=True
+    )
+    pd.testing.assert_frame_equal(first.trials.query("fold == 1"), second.trials.query("fold == 1"))
+    assert (before.prediction != after.prediction)[before.fold != 1].mean() > 0.5
+
+
+def test_shuffled_ratings_give_no_skill_where_true_ones_do(copy):
+    settings = {"trials": 2, "cnn.image_size": 24, "training.epochs": 30, "training.batch_size": 10}
+    settings |= {"training.augmentation": 0, "space": {"dropout": [0, 0.1]}}
+
+    def mean_r2():
+        scores = raytraits.tune(
+            copy, out=copy.parent / "runs", overrides=BASELINE_ONLY | settings
+        ).scores
+        return scores.query(
+            "regime == 'baseline' and trait == 'mean' and metric == 'r2'"
+        ).value.item()
+
+    def shuffle_people(table):
+        # A person's photos keep similar ratings, which a split by photo would mistake for skill.
+        blocks = np.random.default_rng(0).permutation(table[TRAITS].to_numpy().reshape(30, 3, 3))
+        table[TRAITS] = blocks.reshape(90, 3)
+        return table
+
+    assert mean_r2() > 0.1
+    edit_ratings(copy, shuffle_people)
+    assert mean_r2() < 0.03
+
+
+def test_mlflow_has_a_run_per_arm_fold_and_trial(first):
+    client, runs = mlflow_runs(first.folder.parent)
+    assert run_counts(runs) == {"arm": 6, "fold": 18, "trial": 54}
+    assert {run.info.status for run in runs} == {"FINISHED"}
+    assert all("never anyone's character" in run.data.tags["mlflow.note.content"] for run in runs)
+    by_id = {run.info.run_id: run for run in runs}
+    trials = first.trials.set_index(["task", "regime", "fold", "trial"])
+    for run in (run for run in runs if run.data.tags["level"] == "trial"):
+        fold = by_id[run.data.tags["mlflow.parentRunId"]]
+        arm = by_id[fold.data.tags["mlflow.parentRunId"]]
+        task, regime = arm.data.params["task"], arm.data.params["regime"]
+        row = trials.loc[task, regime, int(fold.data.tags["fold"]), int(run.data.tags["trial"])]
+        assert run.data.metrics["inner_loss"] == pytest.approx(row.inner_loss)
+        assert float(run.data.params["learning_rate"]) == row.learning_rate
+        assert len(client.get_metric_history(run.info.run_id, "validation_loss")) == row.epochs_run
+        for score in (
+            first.scores[(first.scores.task == task) & (first.scores.regime == regime)]
+            .dropna()
+            .itertuples()
+        ):
+            assert arm.data.metrics[f"{score.metric}_{score.trait}"] == pytest.approx(score.value)
+
+
+def test_a_second_run_trains_nothing_and_adds_no_run(study, first):
+    workspace = first.folder.parent
+    fits, runs = stored_fits(workspace), [run.to_dictionary() for run in mlflow_runs(workspace)[1]]
+    second = raytraits.tune(study, out=workspace)
+    pd.testing.assert_frame_equal(first.predictions, second.predictions, check_exact=True)
+    assert stored_fits(workspace) == fits
+    assert [run.to_dictionary() for run in mlflow_runs(workspace)[1]] == runs
+    assert not (workspace / "earlier").exists()
+
+
+def test_other_settings_move_earlier_results_aside(first, copy):
+    workspace = copy.parent / "runs"
+    raytraits.tune(copy, out=workspace, overrides=BASELINE_ONLY)
+    (earlier,) = (workspace / "earlier").iterdir()
+    assert (earlier / "scores.csv").read_bytes() == (first.folder / "scores.csv").read_bytes()
+    assert run_counts(mlflow_runs(workspace)[1])["arm"] == 6
+
+
+def test_a_broken_tracking_store_costs_no_results_and_is_filled_in_later(
+    copy, tmp_path, monkeypatch, capsys
+):
+    (tmp_path / "mlflow.db").write_text("not a database")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    monkeypatch.chdir(tmp_path)
+    run = partial(raytraits.tune, copy, out=copy.parent / "runs", overrides=BASELINE_ONLY)
+    assert len(run().scores) > 0
+    assert "MLflow could not be written" in capsys.readouterr().err
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/elsewhere/mlflow.db")
+    run()
+    assert run_counts(mlflow_runs(tmp_path / "elsewhere")[1]) == {"arm": 1, "fold": 3, "trial": 9}
+
+
+def test_models_are_safetensors_that_say_what_they_predict(first):
+    files = sorted(first.folder.glob("models/*/*"))
+    assert len(files) == 18
+    with safe_open(files[0], "numpy") as model:
+        about = json.loads(model.metadata()["raytraits"])
+        assert model.get_tensor("head.weight").shape == (3, 16)
+    assert about["traits"] == TRAITS and "never anyone's character" in about["notice"]
+
+
+def test_every_photos_fate_is_recorded_and_no_target_person_is_pretrained_on(copy):
+    photos, extra = copy.parent / "photos", copy.parent / "extra"
+    (photos / "main-0000_0.jpg").write_bytes(b"")
+    cv2.imwrite(photos / "main-0000_1.jpg", np.tile(np.arange(200, dtype=np.uint8), (200, 1)))
+    shutil.copy(photos / "main-0001_0.jpg", photos / "main-0002_0.jpg")
+    (photos / "main-0003_0.jpg").unlink()
+
+    draw_dataset(extra, "extra", Drawn(people=8, photos_each=2), (1, 7))
+    cv2.imwrite(
+        extra / "extra-0000_0.jpg", cv2.resize(cv2.imread(photos / "main-0005_0.jpg"), (300, 300))
+    )
+    shutil.copy(photos / "main-0000_1.jpg", extra / "extra-0002_0.jpg")
+    table = pd.read_csv(extra / "ratings.csv").replace({"person": {"extra-0001": "MAIN-0006"}})
+    table.to_csv(extra / "ratings.csv", index=False)
+    source = {"images": "extra", "ratings": "extra/ratings.csv", "image_column": "image"}
+    source |= {"person_column": "person", "scale": [1, 7], "traits": ["dominance"]}
+    overrides = {"datasets.extra": source, "regimes": {"serial": ["extra"]}, "trials": 0}
+    results = raytraits.tune(copy, out=copy.parent / "runs", overrides=overrides)
+
+    noted = results.faces[results.faces.reason != ""]
+    assert {row.image: (row.status, row.reason[:19]) for row in noted.itertuples()} == {
+        "main-0000_0.jpg": ("dropped", "the file is empty, "),
+        "main-0000_1.jpg": ("kept", "no face found; fram"),
+        "main-0003_0.jpg": ("dropped", "no photo for this r"),
+        "extra-0000_0.jpg": ("dropped", "this photo, or anot"),
+        "extra-0000_1.jpg": ("dropped", "this photo, or anot"),
+        "extra-0001_0.jpg": ("dropped", "the target set has "),
+        "extra-0001_1.jpg": ("dropped", "the target set has "),
+        "extra-0002_0.jpg": ("dropped", "no face found"),
+        "extra-0002_1.jpg": ("dropped", "this photo, or anot"),
+    }
+    assert set(results.predictions.image) == set(
+        results.faces.query("dataset == 'main' and status == 'kept'").image
+    )
+    assert set(results.predictions.group[results.predictions.person == "main-0002"]) == {
+        "main-0001"
+    }
+
+
+def test_two_train_workers_match_one_with_uneven_last_batches():
+    images, labels = toy_faces()
+    labels[::4, 0] = np.nan
+    plain = {"epochs": 2, "dropout": 0, "batch_size": 10}
+    # The last batches hold three faces, and one, which leaves the second worker none.
+    fits = [
+        toy_fit(labels, 23, optimizer="sgd", **plain),
+        toy_fit(labels, 21, optimizer="adam", **plain),
+    ]
+    weighted = replace(fits[0].training, weights=np.linspace(1, 2, 23, dtype=np.float32))
+    fits.append(replace(fits[0], training=weighted))
+    board = Board()
+
+    def work(device):
+        outcomes = [train(fit, images, device=device) for fit in fits]
+        board.pin(f"rank {ray.train.get_context().get_world_rank()}", outcomes)
+
+    run_on_group(work, workers=2, device="cpu")
+    members = board.take_all("rank")
+    assert len(members) == 2
+    for outcomes in members:
+        for fit, shared in zip(fits, outcomes, strict=True):
+            alone = train(fit, images)
+            assert_same_weights(alone.model, shared.model, tolerance=1e-5)
+            assert shared.training_loss == pytest.approx(alone.training_loss, rel=1e-5)
+            assert shared.validation_loss == pytest.approx(alone.validation_loss, rel=1e-5)

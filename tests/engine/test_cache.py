@@ -1,0 +1,81 @@
+from dataclasses import fields, replace
+
+import numpy as np
+import pytest
+
+from raytraits.engine.cache import Cache
+from raytraits.engine.jobs import Context, FitStore
+from raytraits.learn.fit import Examples, Outcome
+from raytraits.learn.loop import train
+from raytraits.learn.settings import CnnShape, Settings
+from tests.toys import assert_same_weights, toy_faces, toy_fit
+
+IMAGES, LABELS = toy_faces()
+CONTEXT = Context(np.arange(len(IMAGES)), "cpu", 1)
+FIT = toy_fit(LABELS, patience=3)
+
+
+def key(fit=FIT, context=CONTEXT, parent=None):
+    return context.job(fit, parent, keeps_model=True).key
+
+
+def test_every_input_of_a_fit_changes_its_key():
+    def other(value):
+        return "other" if isinstance(value, str) else value + 1
+
+    def variants(section, kind):
+        return [replace(section, **{f.name: other(getattr(section, f.name))}) for f in fields(kind)]
+
+    rows, labels = FIT.training.rows, FIT.training.labels
+    changes = {
+        "shape": variants(FIT.shape, CnnShape),
+        "settings": variants(FIT.settings, Settings),
+        "task": ["classification"],
+        "outputs": [("green", "red")],
+        "seed": [1],
+        "training": [
+            Examples(rows + 1, labels),
+            Examples(rows, labels + 1),
+            Examples(rows, labels, labels[:, 0]),
+        ],
+        "validation": [None, FIT.training],
+        "stop_after": [2],
+        "prune_above": [(1.0,)],
+    }
+    assert set(changes) == {field.name for field in fields(FIT)}
+    keys = [key(replace(FIT, **{name: value})) for name in changes for value in changes[name]]
+    contexts = [{"device": "cuda"}, {"workers": 2}, {"crop_digests": CONTEXT.crop_digests + 1}]
+    keys += [key(context=replace(CONTEXT, **change)) for change in contexts]
+    keys += [key(), key(parent="a stage")]
+    assert len(set(keys)) == len(keys)
+
+
+def test_a_photo_that_the_fit_does_not_use_changes_no_key():
+    shifted = {
+        name: replace(part, rows=part.rows + 1)
+        for name, part in vars(FIT).items()
+        if isinstance(part, Examples)
+    }
+    context = replace(CONTEXT, crop_digests=np.r_[999, CONTEXT.crop_digests])
+    assert key(replace(FIT, **shifted), context) == key()
+
+
+def test_outcomes_come_back_whole_but_crashes_are_not_stored(tmp_path):
+    store, outcome = FitStore(Cache(tmp_path)), train(FIT, IMAGES)
+    store.save_outcome("good", outcome)
+    store.save_outcome("bad", Outcome("failed", "out of memory"))
+    stored = store.outcome("good")
+    assert replace(stored, model=None) == replace(outcome, model=None)
+    assert_same_weights(stored.model, outcome.model)
+    assert store.outcome("bad") is None
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-1], lambda b: b"", lambda b: b[:-9] + b"x" + b[-8:]]
+)
+def test_a_damaged_entry_counts_as_missing(tmp_path, damage):
+    cache = Cache(tmp_path)
+    cache.write("fits", "abc", {"loss": 1}, {"weights": np.ones(9)})
+    path = cache.path("fits", "abc")
+    path.write_bytes(damage(path.read_bytes()))
+    assert cache.read("fits", "abc") is None

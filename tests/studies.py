@@ -1,0 +1,80 @@
+"""Small studies on drawn faces, written to disk as a user's would be."""
+
+import shutil
+import subprocess
+import sys
+from collections import Counter
+
+import pandas as pd
+import yaml
+
+from raytraits.data.drawn import draw_dataset
+from raytraits.study.dataset import Drawn
+from raytraits.study.schema import Study
+
+TRAITS = ["attractiveness", "dominance", "trustworthiness"]
+RAYTRAITS = [sys.executable, "-m", "raytraits"]
+
+
+def write_study(folder, **changes):
+    """Thirty people with three photos each, and two small sources."""
+    draw_dataset(folder / "photos", "main", Drawn(people=30, photos_each=3), (1, 7))
+    study = {
+        "target": "main",
+        "datasets": {
+            "main": {
+                "images": "photos",
+                "ratings": "photos/ratings.csv",
+                "image_column": "image",
+                "person_column": "person",
+                "scale": [1, 7],
+                "traits": TRAITS,
+            },
+            "tags": {
+                "drawn": {"people": 20},
+                "attributes": {"smiling": {"column": "smile", "above": 0}},
+            },
+            "rated": {"drawn": {"people": 20}, "scale": [0, 100], "traits": ["dominance"]},
+        },
+        "regimes": {"baseline": [], "transfer": ["tags"]},
+        "folds": 3,
+        "trials": 3,
+        "cnn": {"image_size": 16, "first_channels": 4, "second_channels": 8, "hidden_units": 16},
+        "pretraining": {"epochs": 3},
+        "training": {"epochs": 4, "learning_rate": 0.003},
+    }
+    path = folder / "small.yaml"
+    path.write_text(yaml.safe_dump(study | changes, sort_keys=False))
+    return path
+
+
+def run_cli(*arguments, **options):
+    command = [*RAYTRAITS, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+
+def with_photos_of(workspace, new_workspace):
+    """A workspace that must train everything again, but need not run dlib again."""
+    shutil.copytree(workspace / "cache" / "photos", new_workspace / "cache" / "photos")
+    return new_workspace
+
+
+def read(workspace, table, study="small"):
+    return pd.read_csv(workspace / study / f"{table}.csv")
+
+
+def mlflow_runs(workspace, study="small"):
+    from mlflow import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{workspace / 'mlflow.db'}")
+    return client, client.search_runs([client.get_experiment_by_name(study).experiment_id])
+
+
+def run_counts(runs):
+    return Counter(run.data.tags["level"] for run in runs)
+
+
+def plain_study(**changes):
+    """A study object for tests that read no photo."""
+    target = {"drawn": {"people": 9}, "scale": [1, 7], "traits": ["red", "green"]}
+    return Study.model_validate({"target": "toy", "datasets": {"toy": target}} | changes)

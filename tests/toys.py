@@ -1,0 +1,36 @@
+"""Tiny inputs for the training loop. Needs only numpy and PyTorch."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from raytraits.learn.fit import Examples, Fit
+from raytraits.learn.settings import CnnShape, Settings
+
+SHAPE = CnnShape(image_size=12, first_channels=4, second_channels=6, kernel_size=3, hidden_units=16)
+
+
+def toy_faces(count=90):
+    """Noise whose red and green levels give two ratings on 1-7."""
+    rng = np.random.default_rng(0)
+    levels = rng.uniform(40, 215, (count, 1, 1, 3))
+    images = (levels + rng.uniform(-40, 40, (count, 12, 12, 3))).astype(np.uint8)
+    return images, (1 + 6 * levels[:, 0, 0, :2] / 255).astype(np.float32)
+
+
+def toy_fit(labels, training=60, task="regression", **settings):
+    rows = np.arange(len(labels))
+    parts = (
+        Examples(rows[:training], labels[:training]),
+        Examples(rows[training:], labels[training:]),
+    )
+    stated = replace(Settings(epochs=8, batch_size=10, learning_rate=0.01), **settings)
+    return Fit(SHAPE, task, ("red", "green"), stated, 0, *parts)
+
+
+def assert_same_weights(first, second, tolerance=0.0):
+    assert first.weights.keys() == second.weights.keys()
+    for name, weights in first.weights.items():
+        np.testing.assert_allclose(
+            weights, second.weights[name], atol=tolerance, rtol=0, err_msg=name
+        )
