@@ -5,7 +5,7 @@ from collections.abc import Collection
 from raytraits.study.dataset import Dataset, Flaw
 
 FINDINGS = {
-    "unreadable": "the file is empty, truncated or not an image",
+    "unreadable": "the file is empty, truncated, unreadable or not an image",
     "blank": "the photo is nearly black or blank",
     "no_face": "no face found",
     "several_faces": "several faces found",

@@ -18,6 +18,10 @@ from raytraits.study.dataset import Attribute, Dataset
 
 NO_PHOTO, NO_LABEL = "no photo for this row of the table", "no rating"
 
+SUMMARY = (
+    r"(mean|average|avg|median|sd|std|st\.? ?dev|standard dev\w*|variance|total|sum|count)s?\b.*"
+)
+
 
 @dataclass(frozen=True)
 class _Entry:
@@ -86,6 +90,12 @@ def _entries(dataset: Dataset) -> Iterator[_Entry]:
 def _column_per_face(table: Table, dataset: Dataset) -> Iterator[_Entry]:
     assert dataset.face_columns is not None
     (trait,) = dataset.traits
+    for line, cells in table.rows.items():
+        if word := next((cell for cell in cells if fullmatch(SUMMARY, fold(cell))), None):
+            raise RaytraitsError(
+                f"{table.path}, line {line}: {word!r} marks a summary, which would be averaged "
+                "as one more rater. Remove that row."
+            )
     for column in table.header:
         if found := fullmatch(dataset.face_columns, column, IGNORECASE):
             given = [
@@ -119,7 +129,9 @@ def _flags(table: Table, rule: Attribute) -> dict[int, float]:
         hint = nearest_hint(rule.equals, sorted(set(texts.values())))
         raise RaytraitsError(f"{table.path}: {rule.column!r} is never {rule.equals!r}; {hint}.")
     return {
-        line: math.nan if fold(text) in MISSING - {wanted} else float(loose_id(text) == wanted)
+        line: math.nan
+        if fold(text) in MISSING - {wanted, "none"}
+        else float(loose_id(text) == wanted)
         for line, text in texts.items()
     }
 
@@ -155,6 +167,10 @@ def _match(
 
 
 def _person(name: str, dataset: Dataset, photo: str, entry: _Entry | None) -> str:
+    if dataset.person_folder:
+        if "/" in photo:
+            return PurePosixPath(photo).parent.name
+        raise RaytraitsError(f"{name}: person_folder is set, but {photo} is in no subfolder.")
     if dataset.person_pattern:
         if person := id_in_name(dataset.person_pattern, photo):
             return person

@@ -80,3 +80,11 @@ class PhotoIndex:
             f"{where}: {name!r} matches both {found[0]} and {found[1]}. Write the whole path, "
             "or give image_pattern if the row is meant for several photos."
         )
+
+
+def read_photo(path: Path) -> bytes:
+    """A broken link or a forbidden file reads as empty, and so is dropped like an empty one."""
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, PermissionError):
+        return b""

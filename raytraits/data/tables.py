@@ -5,8 +5,9 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
@@ -68,25 +69,13 @@ def read_table(path: Path, columns: Sequence[str], pattern: str | None = None) -
     wanted = {fold(column) for column in columns}
     closest: list[str] = []
     for delimiter in DELIMITERS:
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        try:
-            for row in reader:
-                cells = [cell.strip() for cell in row]
-                matches = pattern is None or any(
-                    re.fullmatch(pattern, cell, re.I) for cell in cells
-                )
-                if matches and wanted <= set(map(fold, cells)):
-                    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-                    return Table(path, cells, _squared(path, cells, rows))
-                closest = max(closest, cells, key=lambda row: _likeness(row, wanted))
-                if reader.line_num > MAX_TITLE_ROWS:
-                    break
-        except csv.Error as error:
-            raise RaytraitsError(
-                f"{path}, line {reader.line_num}: {error}. Is a quote left open?"
-            ) from None
+        # Leniently, since under the wrong delimiter any quoted cell looks malformed.
+        for line, cells in islice(_rows(path, text, delimiter, strict=False), MAX_TITLE_ROWS):
+            matches = pattern is None or any(re.fullmatch(pattern, cell, re.I) for cell in cells)
+            if matches and wanted <= set(map(fold, cells)):
+                body = _rows(path, text, delimiter, strict=True, after=line)
+                return Table(path, cells, _squared(path, cells, body))
+            closest = max(closest, cells, key=lambda row: _likeness(row, wanted))
     for column in columns:
         if fold(column) not in map(fold, closest):
             raise RaytraitsError(
@@ -95,6 +84,22 @@ def read_table(path: Path, columns: Sequence[str], pattern: str | None = None) -
     raise RaytraitsError(
         f"No column of {path} matches {pattern!r}; it has {', '.join(closest[:8])}."
     )
+
+
+def _rows(
+    path: Path, text: str, delimiter: str, strict: bool, after: int = 0
+) -> Iterator[tuple[int, list[str]]]:
+    lines = islice(io.StringIO(text, newline=""), after, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = after
+    try:
+        for row in reader:
+            line = after + reader.line_num
+            yield line, [cell.strip() for cell in row]
+    except csv.Error as error:
+        raise RaytraitsError(
+            f"{path}, line {line + 1}: a quote is left open or is out of place ({error})."
+        ) from None
 
 
 def _read_text(path: Path) -> str:
@@ -117,16 +122,15 @@ def _squared(
 ) -> dict[int, list[str]]:
     """Drop empty rows and repeated headers; refuse a row whose cells may have slipped sideways."""
     width = max(index for index, name in enumerate(header) if name) + 1
-    kept = {}
-    for line, cells in rows:
-        if not any(cells) or cells == header:
-            continue
-        if any(cells[len(header) :]) or len(cells) < width:
-            raise RaytraitsError(
-                f"{path}, line {line} has {len(cells)} cells, but the header has {len(header)}. "
-                "Look for a stray or missing delimiter, an open quote, or a note under the table."
-            )
-        kept[line] = cells
+    kept = {line: cells for line, cells in rows if any(cells) and cells != header}
     if not kept:
         raise RaytraitsError(f"{path} has no rows under its header.")
+    # Some programs end every row with a delimiter; one such row among others has slipped.
+    most = max(len(header), min(map(len, kept.values())))
+    for line, cells in kept.items():
+        if any(cells[len(header) :]) or not width <= len(cells) <= most:
+            raise RaytraitsError(
+                f"{path}, line {line} has {len(cells)} cells, but the header has {len(header)}. "
+                "Look for a stray or missing delimiter, or a note under the table."
+            )
     return kept

@@ -30,6 +30,7 @@ class Hardware:
 class Compute(ExitStack):
     def __init__(self, cpus: int | None, address: str | None, progress: Progress) -> None:
         super().__init__()
+        address = None if address == "local" else address
         # A program that has started Ray itself keeps its own session.
         self._borrowed = "ray" in sys.modules and sys.modules["ray"].is_initialized()
         if cpus is not None and cpus < 1:

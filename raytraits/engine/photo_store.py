@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from raytraits.data.framing import Frame
 from raytraits.data.inspection import Finding
 from raytraits.data.landmark_model import find_landmark_model
+from raytraits.data.photos import read_photo
 from raytraits.engine.cache import Cache
 from raytraits.engine.compute import Compute
 from raytraits.errors import RaytraitsError
@@ -54,7 +55,7 @@ class PhotoStore:
 
     def inspect(self, title: str, wanted: Sequence[tuple[Path, Frame | None]]) -> list[Photo]:
         """One result for each path. A frame says where to cut a photo that shows no face."""
-        contents = {path: file_digest(path) for path in {path for path, _ in wanted}}
+        contents = {path: hashlib.sha256(read_photo(path)).hexdigest() for path, _ in wanted}
         keys = [digest(self._method, contents[path], frame) for path, frame in wanted]
         distinct = dict(zip(keys, wanted, strict=True))
         photos = {key: self._stored(key, contents[path]) for key, (path, _) in distinct.items()}

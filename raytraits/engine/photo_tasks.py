@@ -15,6 +15,7 @@ import ray.data
 from raytraits.data.framing import Frame
 from raytraits.data.inspection import Inspection, inspect_photo
 from raytraits.data.landmark_model import find_landmark_model
+from raytraits.data.photos import read_photo
 from raytraits.engine.ray_session import quiet_ray
 from raytraits.errors import RaytraitsError
 from raytraits.files import file_digest
@@ -57,7 +58,7 @@ def _loads(requests: Sequence[PhotoRequest]) -> Iterator[list[dict[str, Any]]]:
     rows: list[dict[str, Any]] = []
     held = 0
     for request in requests:
-        content = request.path.read_bytes()
+        content = read_photo(request.path)
         if hashlib.sha256(content).hexdigest() != request.content_digest:
             raise RaytraitsError(f"{request.path} changed while it was being read. Run again.")
         rows.append({"key": request.key, "content": content, "frame": list(request.frame or ())})

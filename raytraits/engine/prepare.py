@@ -35,6 +35,7 @@ class FaceSet:
     dataset: Dataset
     faces: pd.DataFrame  # image, person, status, reason, pose, photo, and row in its stack if kept
     labels: pd.DataFrame
+    ratings_digest: str | None
 
     @property
     def kept(self) -> pd.DataFrame:
@@ -73,8 +74,8 @@ def prepare(study: Study, cache: Cache, compute: Compute, progress: Progress) ->
     target_groups = group_names(list(target.kept.person), find_copies(thumbnails, thumbnails))
     _require_people(study, target, target_groups)
 
+    _drop_overlap(sources, target)
     for name in study.sources:
-        _drop_overlap(sets[name], target)
         if sets[name].kept.person.map(loose_id).nunique() < 2:
             raise RaytraitsError(f"Too little is left to pretrain on. {describe(name, sets[name])}")
     pooled = pd.concat([source.kept for source in sources] or [target.kept[:0]])
@@ -105,7 +106,8 @@ def _read(name: str, dataset: Dataset, cache: Cache) -> FaceSet:
         )
     faces, labels = read_labels(name, dataset)
     faces["status"] = np.where(faces.reason == "", "kept", "dropped")
-    return FaceSet(dataset, faces.assign(pose="", photo=None, row=-1), labels)
+    ratings_digest = file_digest(dataset.ratings) if dataset.ratings else None
+    return FaceSet(dataset, faces.assign(pose="", photo=None, row=-1), labels, ratings_digest)
 
 
 def _drawn_folder(name: str, dataset: Dataset, cache: Cache) -> Path:
@@ -157,17 +159,19 @@ def _fill(
         )
 
 
-def _drop_overlap(source: FaceSet, target: FaceSet) -> None:
-    """No target photo, and no person in one, may be pretrained on."""
-    people = source.faces.person.map(loose_id)
-    seen = source.faces.loc[[bool(p and p.thumbnail is not None) for p in source.faces.photo]]
-    copies = [row for row, _ in find_copies(_thumbnails(seen), _thumbnails(target.kept))]
-    copied_people = people[seen.index[copies]]
-    source.drop(people.index[people.isin(copied_people)], cleaning.COPY_OF_TARGET)
-    if not source.dataset.different_people:
-        source.drop(
-            people.index[people.isin(target.kept.person.map(loose_id))], cleaning.ID_IN_TARGET
-        )
+def _drop_overlap(sources: list[FaceSet], target: FaceSet) -> None:
+    """No target photo, and no person in one, may be pretrained on through any source."""
+    copied: set[str] = set()
+    for source in sources:
+        seen = source.faces.loc[[bool(p and p.thumbnail is not None) for p in source.faces.photo]]
+        copies = find_copies(_thumbnails(seen), _thumbnails(target.kept))
+        copied |= {loose_id(seen.person.iloc[row]) for row, _ in copies}
+    for source in sources:
+        people = source.faces.person.map(loose_id)
+        source.drop(people.index[people.isin(copied)], cleaning.COPY_OF_TARGET)
+        if not source.dataset.different_people:
+            shared = people.isin(target.kept.person.map(loose_id))
+            source.drop(people.index[shared], cleaning.ID_IN_TARGET)
 
 
 def _thumbnails(faces: pd.DataFrame) -> Thumbnails:

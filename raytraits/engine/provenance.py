@@ -12,7 +12,7 @@ from raytraits.engine.jobs import METHOD_VERSION, Context
 from raytraits.engine.photo_store import PREPARATION_VERSION
 from raytraits.engine.prepare import FaceSet, Prepared
 from raytraits.engine.stages import Stage
-from raytraits.files import digest, file_digest
+from raytraits.files import digest
 from raytraits.learn.fit import Outcome
 from raytraits.study.schema import Study
 
@@ -60,13 +60,13 @@ def provenance(
 
 
 def _dataset(faces: FaceSet) -> dict[str, Any]:
-    kept, ratings = faces.kept, faces.dataset.ratings
+    kept = faces.kept
     return {
         "drawn": faces.dataset.drawn is not None,
         "kept": len(kept),
         "dropped": len(faces.faces) - len(kept),
         "photos_sha256": digest(list(kept.image), [photo.content_digest for photo in kept.photo]),
-        "ratings_sha256": ratings and file_digest(ratings),
+        "ratings_sha256": faces.ratings_digest,
     }
 
 

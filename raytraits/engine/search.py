@@ -95,15 +95,17 @@ class Suggester:
         self._distributions = {name: _distribution(span) for name, span in space.items()}
         self._asked: dict[int, optuna.Trial] = {}
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed)
+        # Outside the space, trial 0 competes but TPE cannot learn from it.
+        self._inside = all(getattr(stated, name) in span for name, span in space.items())
+        startup = RANDOM_TRIALS if self._inside else RANDOM_TRIALS - 1
+        sampler = optuna.samplers.TPESampler(n_startup_trials=startup, seed=seed)
         self._study = optuna.create_study(sampler=sampler, direction="minimize")
 
     def ask(self, number: int) -> Settings:
         if number == 0:
-            values = {name: getattr(self._stated, name) for name in self._space}
-            if not all(value in self._space[name] for name, value in values.items()):
-                return self._stated  # it competes, but TPE cannot place it in the space
-            self._study.enqueue_trial(values)
+            if not self._inside:
+                return self._stated
+            self._study.enqueue_trial({name: getattr(self._stated, name) for name in self._space})
         trial = self._asked[number] = self._study.ask(self._distributions)
         return replace(self._stated, **trial.params)
 

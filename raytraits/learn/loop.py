@@ -8,12 +8,14 @@ from torch import Tensor
 
 from raytraits.learn.fit import Arrays, Checkpoint, Examples, Fit, Images, Model, Outcome
 from raytraits.learn.learner import Learner
+from raytraits.learn.losses import constant_loss
 
 CPU = torch.device("cpu")
 # A smaller relative fall in validation loss does not reset the patience.
 LEAST_IMPROVEMENT = 0.001
-# A fit that leaves its training faces this many times worse off than it found them has diverged.
-DIVERGED_GROWTH = 20
+# A fit has diverged if its training faces' loss ends this many times above both where it began
+# and what a constant answer would get.
+DIVERGED_GROWTH = 2
 PROBE_FACES = 128
 
 
@@ -55,7 +57,9 @@ def train(
         if after_epoch is not None:
             after_epoch(Checkpoint(training, validation, _state(learner, best)))
 
-    limit = DIVERGED_GROWTH * max(loss_before, 0.01)
+    limit = DIVERGED_GROWTH * max(
+        loss_before, constant_loss(fit.task, torch.tensor(fit.training.labels))
+    )
     if not (loss_after := learner.loss(probe)) <= limit:
         reason = f"the training loss grew from {loss_before:.3g} to {loss_after:.3g}"
         return Outcome("diverged", reason, training, validation)

@@ -26,3 +26,7 @@ def best_constant(task: Task, labels: Tensor) -> Tensor:
     """(faces, traits) -> (traits,): the output with the least loss if faces are ignored."""
     mean = labels.nanmean(0)
     return (mean if task == "regression" else mean.logit(eps=0.01)).nan_to_num()
+
+
+def constant_loss(task: Task, labels: Tensor) -> float:
+    return face_losses(task, best_constant(task, labels).expand_as(labels), labels).mean().item()

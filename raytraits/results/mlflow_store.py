@@ -4,13 +4,12 @@ import logging
 import math
 import os
 import time
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 
 from filelock import FileLock
 
-from raytraits.files import digest, file_digest
-from raytraits.results.server import MLFLOW_ENVIRONMENT, tracking_uri
+from raytraits.files import digest
+from raytraits.results.server import MLFLOW_ENVIRONMENT, is_server, tracking_uri
 from raytraits.workspace import Workspace
 
 # MLflow reads these when it is imported.
@@ -29,7 +28,6 @@ class Content:
     tags: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     curves: dict[str, tuple[float, ...]] = field(default_factory=dict)
-    files: tuple[Path, ...] = ()
 
 
 @dataclass
@@ -45,7 +43,8 @@ class RunStore:
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         self._description = description
         uri = tracking_uri(workspace)
-        artifacts = None if os.environ.get("MLFLOW_TRACKING_URI") else workspace.artifacts.as_uri()
+        # A server chooses its own place; a bare database would use ./mlruns.
+        artifacts = None if is_server(uri) else workspace.artifacts.as_uri()
         # Two writers that create the tables at the same moment crash.
         with FileLock(workspace.lock("mlflow")):
             self._client = MlflowClient(uri)
@@ -88,9 +87,7 @@ class RunStore:
 
     def finish(self, key: str, content: Content) -> None:
         run = self._runs[key]
-        fingerprint = digest(
-            replace(content, files=()), [file_digest(file) for file in content.files]
-        )
+        fingerprint = digest(content)
         if run.content == fingerprint:
             return
         # MLflow ignores a point that it already has, so an interrupted write can be repeated.
@@ -107,8 +104,6 @@ class RunStore:
         self._client.log_batch(
             run.id, metrics, tags=[RunTag(*pair) for pair in content.tags.items()]
         )
-        for file in content.files:
-            self._client.log_artifact(run.id, str(file))
         self._client.set_terminated(run.id, content.status)
         self._client.set_tag(run.id, CONTENT_TAG, fingerprint)
         run.content = fingerprint

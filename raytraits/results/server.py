@@ -24,11 +24,15 @@ def tracking_uri(workspace: Workspace) -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(workspace.database))}"
 
 
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http:", "https:", "databricks"))
+
+
 def ui(*, out: str | Path = "runs", port: int = 5000) -> None:
     """Serve the workspace's MLflow records until interrupted."""
     workspace, progress = Workspace.at(out), Progress()
     uri = tracking_uri(workspace)
-    if uri.startswith(("http:", "https:")):
+    if is_server(uri):
         progress.say(
             "The records are on the server that MLFLOW_TRACKING_URI names; open it in a browser."
         )

@@ -21,7 +21,6 @@ from raytraits.study.schema import FLOOR, Arm, Study
 from raytraits.workspace import Workspace
 
 STATUS = {"complete": "FINISHED", "pruned": "FINISHED", "diverged": "FAILED", "failed": "FAILED"}
-ATTACHED = ("scores.csv", "study.yaml", "provenance.json")
 
 
 class Tracker:
@@ -103,10 +102,7 @@ class Tracker:
         for number, (_, outcome) in enumerate(stages, 1):
             curves |= _curves(f"stage_{number}_", outcome)
         cause = results.failures.get(str(arm), "")
-        files = tuple(results.folder / name for name in ATTACHED)
-        content = Content(
-            "FAILED" if cause else "FINISHED", {"reason": cause}, metrics, curves, files
-        )
+        content = Content("FAILED" if cause else "FINISHED", {"reason": cause}, metrics, curves)
         self._later(lambda store: store.finish(self._arm_keys[arm], content))
 
     def _open_fold(self, store: RunStore, arm: Arm, fold: int) -> str:

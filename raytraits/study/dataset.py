@@ -1,9 +1,9 @@
 """How a study file describes one set of photos and their labels."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from raytraits.study.base import Pattern, Section
 
@@ -11,12 +11,15 @@ Flaw = Literal["no_face", "several_faces", "cut_off"]
 # The other columns of faces.csv, and the row of scores.csv that averages the traits.
 RESERVED_TRAITS = ("dataset", "image", "person", "status", "reason", "pose", "note", "mean")
 
+PERSON_KEYS = ("one_photo_per_person", "person_column", "person_pattern", "person_folder", "drawn")
+Column = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
 
 class Attribute(Section):
     """A yes-or-no label, from a photo's folder or from a column."""
 
     folder: str | None = None
-    column: str | None = None
+    column: Column | None = None
     equals: str | None = None
     above: float | None = None
 
@@ -39,23 +42,24 @@ class Dataset(Section):
     ratings: Path | None = None
     drawn: Drawn | None = None
 
-    image_column: str | None = None
+    image_column: Column | None = None
     face_columns: Pattern | None = None
     image_pattern: Pattern | None = None
 
     one_photo_per_person: bool = False
-    person_column: str | None = None
+    person_column: Column | None = None
     person_pattern: Pattern | None = None
+    person_folder: bool = False
     different_people: bool = False
 
     scale: tuple[float, float] | None = None
-    traits: dict[str, str] = Field(default={})
+    traits: dict[str, Column] = Field(default={})
     attributes: dict[str, Attribute] = Field(default={})
     keep: tuple[Flaw, ...] | None = None
 
     @property
     def names_people(self) -> bool:
-        return any((self.one_photo_per_person, self.person_column, self.person_pattern, self.drawn))
+        return any(getattr(self, key) for key in PERSON_KEYS)
 
     @field_validator("traits", mode="before")
     @classmethod
@@ -79,7 +83,11 @@ class Dataset(Section):
 
     @model_validator(mode="after")
     def _check_files(self) -> Self:
-        self._at_most_one("one_photo_per_person", "person_column", "person_pattern", "drawn")
+        self._at_most_one(*PERSON_KEYS)
+        if "/" in (self.person_pattern or ""):
+            raise ValueError(
+                "person_pattern sees only file names; for folders, person_folder: true"
+            )
         self._at_most_one("image_column", "face_columns", "drawn")
         self._at_most_one("face_columns", "person_column")
         self._at_most_one("face_columns", "attributes")

@@ -89,7 +89,7 @@ class Study(Section):
         return {
             regime: [[stage] if isinstance(stage, str) else stage for stage in stages]
             if isinstance(stages, list)
-            else stages or ()
+            else stages
             for regime, stages in given.items()
         }
 
@@ -108,10 +108,12 @@ class Study(Section):
             raise ValueError(
                 f"{key}: the target must say who is pictured, or one person could be in both a "
                 "training and a test fold and inflate the scores. Give person_column, "
-                "person_pattern or one_photo_per_person: true"
+                "person_pattern, person_folder: true or one_photo_per_person: true"
             )
         if self.trials > 1 and not self.space:
             raise ValueError(f"space: is empty, so {self.trials} trials would all be the same")
+        if self.trials == 0 and self.training.patience:
+            raise ValueError("training.patience: needs validation faces, and trials: 0 has none")
         return self
 
     @model_validator(mode="after")

@@ -1,13 +1,15 @@
+import io
 from collections import Counter
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 from raytraits.data.drawing import Looks, draw_face
 from raytraits.data.framing import Frame, crop, typical_frame
 from raytraits.data.identity import find_copies
-from raytraits.data.inspection import inspect_photo
+from raytraits.data.inspection import decode, inspect_photo
 
 
 def face(seed=0):
@@ -86,3 +88,14 @@ def test_londons_views_are_told_apart(inspect, real_data, view, expected):
         inspect(path.read_bytes()) for path in sorted((real_data / "london" / view).glob("*"))[:20]
     ]
     assert Counter((photo.finding, photo.pose) for photo in found)[expected] >= 18
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_transparency_is_white_and_follows_the_exif_orientation(orientation):
+    rgba = np.dstack([face()[:, :160], np.full((200, 160), 255, np.uint8)])
+    rgba[:40, :70, 3] = 0
+    exif, file = Image.Exif(), io.BytesIO()
+    exif[0x0112] = orientation
+    Image.fromarray(rgba).save(file, "PNG", exif=exif)
+    shown = np.array(ImageOps.exif_transpose(Image.open(file)))
+    assert (decode(file.getvalue()) == np.where(shown[..., 3:], shown[..., :3], 255)).all()

@@ -67,6 +67,8 @@ def test_tables_as_people_save_them_give_the_same_faces(read, table, encoding):
         ("id,who,warm,warm\n001,Ann,1,2\n", "2 columns named 'warm'"),
         ("id,who,warm\n001,Ann,1\n002,Bo,1\n", "the same or missing for every photo"),
         ("id,who,warm\n", "no rows"),
+        ("id,who,warm,note\n001,Ann,1,\n002,Bo,2,5,\n", "line 3 has 5 cells"),
+        ('id,who,warm,note\n001,Ann,1,"odd\n002,Bo,2,\n', "line 2: a quote is left open"),
     ],
 )
 def test_bad_tables_are_refused_with_the_place(read, table, cause):
@@ -138,3 +140,21 @@ def test_the_omi_study_reads_the_published_files(real_data):
     attributes = sets["london_attributes"][1]
     assert attributes.drop(columns="over_26").sum().tolist() == [510, 490, 204, 408, 408]
     assert attributes.over_26.isna().sum() == 20
+
+
+def test_a_summary_row_is_not_taken_for_a_rater(read):
+    keys = {"image_column": None, "person_column": None, "face_columns": r"X(\d+)"}
+    with pytest.raises(RaytraitsError, match="line 4: 'Mean' marks a summary"):
+        read("rater,X001,X002\na,2,8\nb,4,6\nMean,3,7\n", **keys)
+
+
+def test_none_is_a_category_like_any_other(read):
+    attributes = {"bearded": {"column": "hair", "equals": "beard"}}
+    table = "id,who,hair\n001,A,beard\n002,B,none\n003,C,NA\n"
+    faces = read(table, traits={}, scale=None, attributes=attributes)
+    np.testing.assert_equal(faces.bearded.to_numpy(), [1, 0, np.nan])
+
+
+def test_a_folder_per_person(read):
+    table, photos = "id,warm\nx/1,0\nx/2,5\ny/1,9\n", ["x/1.jpg", "x/2.jpg", "y/1.jpg"]
+    assert list(read(table, photos, person_column=None, person_folder=True).person) == [*"xxy"]

@@ -184,7 +184,6 @@ def test_a_broken_tracking_store_costs_no_results_and_is_filled_in_later(
 ):
     (tmp_path / "mlflow.db").write_text("not a database")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
-    monkeypatch.chdir(tmp_path)
     run = partial(raytraits.tune, copy, out=copy.parent / "runs", overrides=BASELINE_ONLY)
     assert len(run().scores) > 0
     assert "MLflow could not be written" in capsys.readouterr().err
@@ -205,7 +204,8 @@ def test_models_are_safetensors_that_say_what_they_predict(first):
 
 def test_every_photos_fate_is_recorded_and_no_target_person_is_pretrained_on(copy):
     photos, extra = copy.parent / "photos", copy.parent / "extra"
-    (photos / "main-0000_0.jpg").write_bytes(b"")
+    (photos / "main-0000_0.jpg").unlink()
+    (photos / "main-0000_0.jpg").symlink_to("nowhere")
     cv2.imwrite(photos / "main-0000_1.jpg", np.tile(np.arange(200, dtype=np.uint8), (200, 1)))
     shutil.copy(photos / "main-0001_0.jpg", photos / "main-0002_0.jpg")
     (photos / "main-0003_0.jpg").unlink()
@@ -219,10 +219,15 @@ def test_every_photos_fate_is_recorded_and_no_target_person_is_pretrained_on(cop
     table.to_csv(extra / "ratings.csv", index=False)
     source = {"images": "extra", "ratings": "extra/ratings.csv", "image_column": "image"}
     source |= {"person_column": "person", "scale": [1, 7], "traits": ["dominance"]}
-    overrides = {"datasets.extra": source, "regimes": {"serial": ["extra"]}, "trials": 0}
+    overrides = {"datasets.extra": source, "regimes": {"serial": ["extra", "more"]}, "trials": 0}
+    # The same people again, without the copied photo.
+    (shutil.copytree(extra, copy.parent / "more") / "extra-0000_0.jpg").unlink()
+    overrides["datasets.more"] = source | {"images": "more"}
     results = raytraits.tune(copy, out=copy.parent / "runs", overrides=overrides)
 
-    noted = results.faces[results.faces.reason != ""]
+    more = results.faces.dataset == "more"
+    assert set(results.faces.status[more & (results.faces.person == "extra-0000")]) == {"dropped"}
+    noted = results.faces[(results.faces.reason != "") & ~more]
     assert {row.image: (row.status, row.reason[:19]) for row in noted.itertuples()} == {
         "main-0000_0.jpg": ("dropped", "the file is empty, "),
         "main-0000_1.jpg": ("kept", "no face found; fram"),

@@ -48,11 +48,13 @@ def by_rate(fit):
     return with_loss(fit.settings.learning_rate)
 
 
-def test_later_suggestions_depend_on_earlier_losses_at_the_default_budget():
-    low, _ = drive(searches()[0], by_rate)
-    high, _ = drive(searches()[0], lambda fit: with_loss(1 - fit.settings.learning_rate))
+@pytest.mark.parametrize("batch_size", [20, 33], ids=["inside the space", "outside"])
+def test_later_suggestions_depend_on_earlier_losses_at_the_default_budget(batch_size):
+    first, second = (searches(training={"batch_size": batch_size})[0] for _ in range(2))
+    low, _ = drive(first, by_rate)
+    high, _ = drive(second, lambda fit: with_loss(1 - fit.settings.learning_rate))
     differs = [a.settings != b.settings for a, b in zip(low.trials, high.trials, strict=True)]
-    assert differs == [False, False] + [True] * 6
+    assert not any(differs[:2]) and all(differs[2 if batch_size == 20 else 4 :])
 
 
 def test_trial_zero_is_the_stated_settings_even_outside_the_space():

@@ -57,6 +57,8 @@ def file(tmp_path):
         ("space={}", ["space", "all be the same"]),
         ("datasets.lab.scale=[5, 1]", ["datasets.lab", "low to high"]),
         ("datasets.lab.traits={status: dominance}", ["'status' cannot name a trait"]),
+        ("regimes={transfer: null}", ["regimes.transfer", "[]"]),
+        ("datasets.lab.traits={a: ' '}", ["datasets.lab.traits.a"]),
         ("folds.x=1", ["folds holds no keys"]),
         ("folds", ["KEY=VALUE"]),
     ],
