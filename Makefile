@@ -4,13 +4,23 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 DEBIAN_LANDMARKS := /usr/share/dlib/shape_predictor_68_face_landmarks.dat
 
-.PHONY: run test lint install landmarks
+.PHONY: run test test-cluster test-faults test-soak lint install landmarks
 
 run: install
 	$(BIN)/raytraits tune $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --ignore tests/cluster --ignore tests/faults $(ARGS)
+
+# These three need root, for namespaces; docs/architecture.md lists the programs that they use.
+test-cluster: install
+	tests/isolated $(BIN)/pytest tests/cluster $(ARGS)
+
+test-faults: install
+	tests/isolated $(BIN)/pytest tests/faults -m 'not soak' $(ARGS)
+
+test-soak: install
+	tests/isolated $(BIN)/pytest tests/faults -m soak -s $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

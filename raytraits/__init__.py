@@ -10,12 +10,17 @@ from raytraits.errors import RaytraitsError
 
 if TYPE_CHECKING:
     from raytraits.engine.tuning import tune
+    from raytraits.engine.upkeep import cache
     from raytraits.results.server import ui
 
-__all__ = ["RaytraitsError", "tune", "ui"]
+__all__ = ["RaytraitsError", "cache", "tune", "ui"]
 
 # Imported on first use, so that --help is quick and learn/ works without Ray.
-_HOMES = {"tune": "raytraits.engine.tuning", "ui": "raytraits.results.server"}
+_HOMES = {
+    "cache": "raytraits.engine.upkeep",
+    "tune": "raytraits.engine.tuning",
+    "ui": "raytraits.results.server",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -30,10 +30,10 @@ def tune(
         str, typer.Argument(metavar="[STUDY]", help="A study file, or a shipped study: demo, omi.")
     ] = "demo",
     data: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             metavar="DIR",
-            help="Base of relative paths. Default: the study file's folder, "
+            help="Base of relative paths, local or s3://. Default: the study file's folder, "
             "or the current one for a shipped study.",
         ),
     ] = None,
@@ -46,7 +46,15 @@ def tune(
         int | None, typer.Option(metavar="N", help="Cores of this machine to use. Default: all.")
     ] = None,
     address: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Run on an existing Ray cluster.")
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT",
+            help="The Ray cluster to run on. Default: yours on this machine, if one runs.",
+        ),
+    ] = None,
+    checkpoints: Annotated[
+        str | None,
+        typer.Option(metavar="s3://...", help="Also keep finished fits and checkpoints here."),
     ] = None,
 ) -> None:
     """Run a study: every arm, in every fold, with its own search."""
@@ -57,7 +65,13 @@ def tune(
 
         overrides = dict(map(parse_override, assignments or []))
         results = raytraits.tune(
-            study, data=data, out=out, overrides=overrides, cpus=cpus, address=address
+            study,
+            data=data,
+            out=out,
+            overrides=overrides,
+            cpus=cpus,
+            address=address,
+            checkpoints=checkpoints,
         )
     Console().print(results)
     workspace = "" if out == DEFAULT_OUT else f" --out {shlex.quote(str(out))}"
@@ -75,6 +89,18 @@ def ui(
     """Serve the workspace's MLflow records to this machine only."""
     with _plain_errors():
         raytraits.ui(out=out, port=port)
+
+
+@app.command(epilog=PERCEPTION)
+def cache(
+    out: Out = DEFAULT_OUT,
+    prune: Annotated[bool, typer.Option("--prune", help="Remove what no study needs.")] = False,
+) -> None:
+    """Show what the workspace's cache holds, or prune it. Results are never touched."""
+    from rich.console import Console
+
+    with _plain_errors():
+        Console().print(raytraits.cache(out=out, prune=prune))
 
 
 @contextmanager

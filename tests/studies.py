@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import time
 from collections import Counter
 
 import pandas as pd
@@ -78,3 +79,17 @@ def plain_study(**changes):
     """A study object for tests that read no photo."""
     target = {"drawn": {"people": 9}, "scale": [1, 7], "traits": ["red", "green"]}
     return Study.model_validate({"target": "toy", "datasets": {"toy": target}} | changes)
+
+
+def wait_for(condition, seconds=180):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still not true after {seconds} s"
+        time.sleep(0.1)
+    return value
+
+
+def stored(workspace, kind):
+    """When each cache entry of a kind was written."""
+    return {path.name: path.stat().st_mtime_ns for path in workspace.glob(f"cache/{kind}/*/[!.]*")}

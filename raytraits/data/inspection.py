@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import cv2
+import dlib
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +14,9 @@ from raytraits.data.landmarks import find_faces, inside, pose
 from raytraits.study.dataset import Flaw
 
 Finding = Literal["one_face", "unreadable", "blank"] | Flaw
+# Raise this with any change that alters a crop or a finding.
+PREPARATION_VERSION = 1
+PREPARATION_VERSIONS = PREPARATION_VERSION, cv2.__version__, dlib.__version__
 JPEG = b"\xff\xd8"
 THUMBNAIL_SIDE = 16
 # A photo is blank if 99% of its pixels are darker than this, or if it is one flat colour.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from re import IGNORECASE, fullmatch
 
 import numpy as np
@@ -40,7 +40,7 @@ def read_labels(name: str, dataset: Dataset) -> tuple[pd.DataFrame, pd.DataFrame
     1-7 or attributes as 0 and 1, with NaN where missing.
     """
     assert dataset.images is not None
-    photos = list_photos(dataset.images)
+    photos = list_photos(Path(dataset.images))
     entries, unmatched = _match(list(_entries(dataset)), photos, dataset)
     outputs = list(dataset.traits or dataset.attributes)
     folder_rules = {key: rule.folder for key, rule in dataset.attributes.items() if rule.folder}
@@ -68,13 +68,14 @@ def read_labels(name: str, dataset: Dataset) -> tuple[pd.DataFrame, pd.DataFrame
 def _entries(dataset: Dataset) -> Iterator[_Entry]:
     if dataset.ratings is None:
         return
+    path = Path(dataset.ratings)
     if dataset.face_columns:
-        yield from _column_per_face(read_table(dataset.ratings, [], dataset.face_columns), dataset)
+        yield from _column_per_face(read_table(path, [], dataset.face_columns), dataset)
         return
     assert dataset.image_column is not None
     columns = [dataset.image_column, dataset.person_column, *dataset.traits.values()]
     columns += [rule.column for rule in dataset.attributes.values()]
-    table = read_table(dataset.ratings, [column for column in columns if column])
+    table = read_table(path, [column for column in columns if column])
     labels = {trait: _ratings(table, column, dataset) for trait, column in dataset.traits.items()}
     labels |= {key: _flags(table, rule) for key, rule in dataset.attributes.items() if rule.column}
     people = table.texts(dataset.person_column) if dataset.person_column else {}

@@ -4,6 +4,8 @@ from typing import Any
 
 import ray
 
+from raytraits.engine.cluster import on_this_node
+
 
 class _Board:
     def __init__(self) -> None:
@@ -23,8 +25,7 @@ class Board:
     """A dictionary on the driver's node, which outlives any worker."""
 
     def __init__(self) -> None:
-        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-        self._actor: Any = ray.remote(num_cpus=0, label_selector=here)(_Board).remote()
+        self._actor: Any = ray.remote(**on_this_node())(_Board).remote()
 
     def pin(self, key: str, item: Any) -> None:
         ray.get(self._actor.pin.remote(key, item))

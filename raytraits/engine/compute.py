@@ -1,55 +1,54 @@
-"""The cores and GPUs that a study has. Ray starts only when there is something to compute."""
+"""Where a study runs. On one machine, Ray starts only when there is something to compute."""
 
 import sys
+import time
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cached_property
 
 import joblib
 import torch
 
+from raytraits.engine import cluster
+from raytraits.engine.hardware import Hardware
 from raytraits.engine.ray_session import DRIVER_ENVIRONMENT, environment, joined_ray, local_ray
 from raytraits.errors import RaytraitsError
 from raytraits.progress import Progress
 
-
-@dataclass(frozen=True)
-class Hardware:
-    cpus: int
-    gpus: int
-
-    @property
-    def device(self) -> str:
-        return "cuda" if self.gpus else "cpu"
-
-    def __str__(self) -> str:
-        cores = f"{self.cpus} core{'s' * (self.cpus != 1)}"
-        return f"{cores} and {self.gpus or 'no'} GPU{'s' * (self.gpus > 1)}"
+JOIN_SECONDS = 120
+WATCH_SECONDS = 5
 
 
 class Compute(ExitStack):
     def __init__(self, cpus: int | None, address: str | None, progress: Progress) -> None:
         super().__init__()
-        address = None if address == "local" else address
         # A program that has started Ray itself keeps its own session.
         self._borrowed = "ray" in sys.modules and sys.modules["ray"].is_initialized()
         if cpus is not None and cpus < 1:
             raise RaytraitsError(f"--cpus {cpus} is too small; the nearest valid value is 1.")
-        if cpus is not None and (address or self._borrowed):
+        if cpus is not None and (address not in (None, "local") or self._borrowed):
             raise RaytraitsError("--cpus does nothing on an existing Ray cluster; leave it out.")
-        self._cpus, self._address, self._progress = cpus, address, progress
-        self._started = False
+        self._address = None if cpus or self._borrowed else cluster.find_cluster(address)
+        self._cpus, self._progress = cpus, progress
+        self._started = self._short = False
+        self._watched_at = -float("inf")
 
     @cached_property
     def hardware(self) -> Hardware:
+        """The most that the study can get, counting nodes that the autoscaler has yet to start."""
         if not (self._address or self._borrowed):
             # joblib respects affinity and container limits, which os.cpu_count does not.
             return Hardware(self._cpus or joblib.cpu_count(), torch.cuda.device_count())
         self.start()
-        import ray
-
-        resources = ray.cluster_resources()
-        return Hardware(int(resources.get("CPU", 0)), int(resources.get("GPU", 0)))
+        config = cluster.autoscaler_config()
+        self._await_machines(cluster.listed_machines(config))
+        nodes, live = cluster.live_nodes(), cluster.live_hardware()
+        most = cluster.reachable(config, live)
+        lines = [f"Using a Ray cluster of {len(nodes)} node{'s' * (len(nodes) > 1)}:"]
+        lines += [f"  {address}: {hardware}" for address, hardware in nodes]
+        if most != live:
+            lines.append(f"  The autoscaler can grow it to {most}.")
+        self._progress.say("\n".join(lines))
+        return most
 
     def start(self) -> None:
         if self._started:
@@ -62,3 +61,28 @@ class Compute(ExitStack):
         else:
             self._progress.say(f"Starting Ray on this machine with {self.hardware}.")
             self.enter_context(local_ray(self.hardware.cpus, self.hardware.gpus))
+
+    def watch(self, workers: int) -> None:
+        """Call this often. It says so when work that needs `workers` is waiting for nodes."""
+        if time.monotonic() - self._watched_at < WATCH_SECONDS:
+            return
+        self._watched_at, live = time.monotonic(), cluster.live_hardware()
+        have, unit = (live.gpus, "GPU") if self.hardware.gpus else (live.cpus, "core")
+        if have < workers and not self._short:
+            self._progress.say(
+                f"Waiting for nodes: the next fit needs {workers} {unit}{'s' * (workers > 1)}, and "
+                f"the cluster has {live}. `ray status` shows what the autoscaler is doing."
+            )
+        self._short = have < workers
+
+    def _await_machines(self, listed: int) -> None:
+        # Whether there are GPUs decides the cache keys, so it should not depend on who joins first.
+        if (joined := len(cluster.live_nodes())) >= listed:
+            return
+        self._progress.say(
+            f"{joined} of the cluster file's {listed} machines have joined. "
+            f"Waiting up to {JOIN_SECONDS} s for the others."
+        )
+        deadline = time.monotonic() + JOIN_SECONDS
+        while len(cluster.live_nodes()) < listed and time.monotonic() < deadline:
+            time.sleep(1)

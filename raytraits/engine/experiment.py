@@ -5,41 +5,42 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
+import ray
 from ray import tune
 from ray.tune.search import Searcher
 
 from raytraits.engine.board import Board
-from raytraits.engine.compute import Hardware
-from raytraits.engine.fit_actor import FitActor
-from raytraits.engine.jobs import Job
+from raytraits.engine.compute import Compute
+from raytraits.engine.fit_actor import FitActor, Supplies
+from raytraits.engine.hardware import Hardware
+from raytraits.engine.jobs import ATTEMPTS, VERSIONS, Job
 from raytraits.engine.ray_session import environment, quiet_ray
 from raytraits.engine.scheduler import Scheduler
+from raytraits.engine.worker import death_cause
 from raytraits.learn.fit import Images, Model, Outcome
-
-ATTEMPTS = 3  # for a fit whose process dies under it
-MAX_FITS_PER_GPU = 4
 
 
 def run_experiment(
-    scheduler: Scheduler, images: Images, parents: dict[str, Model], hardware: Hardware
+    scheduler: Scheduler,
+    images: Images,
+    parents: dict[str, Model],
+    workers: int,
+    compute: Compute,
+    actor: type[FitActor] = FitActor,
 ) -> None:
-    resources: dict[str, float] = {"CPU": 1}
-    slots = hardware.cpus
-    if hardware.gpus:
-        sharing = max(1, min(MAX_FITS_PER_GPU, hardware.cpus // hardware.gpus))
-        resources["GPU"], slots = 1 / sharing, sharing * hardware.gpus
-    board = Board()
-    searcher = _CellSearcher(scheduler, board)
-    actor = tune.with_parameters(
-        FitActor, board=board, images=images, parents=parents, device=hardware.device
+    resources, slots = _reservation(compute.hardware, workers)
+    supplies = Supplies(
+        Board(), ray.put(images), parents, compute.hardware.device, workers, VERSIONS
     )
+    searcher = _CellSearcher(scheduler, supplies.board, compute, workers, slots)
     with (
         tempfile.TemporaryDirectory() as storage,
+        # Pending trials are what makes the autoscaler add nodes, and what a new node takes up.
         environment({"TUNE_MAX_PENDING_TRIALS_PG": str(slots)}),
         quiet_ray(),
     ):
         tune.Tuner(
-            tune.with_resources(actor, resources),
+            tune.with_resources(tune.with_parameters(actor, supplies=supplies), resources),
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
                 num_samples=-1,
@@ -50,6 +51,7 @@ def run_experiment(
                 name="raytraits",
                 storage_path=storage,
                 verbose=0,
+                callbacks=[_Bookkeeper(searcher)],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
@@ -57,16 +59,33 @@ def run_experiment(
         raise RuntimeError("Ray Tune ended before every fit had run.")
 
 
+def _reservation(hardware: Hardware, workers: int) -> tuple[dict[str, float], int]:
+    """What a trial reserves, and how many can run at once."""
+    if workers > 1:
+        # Train workers reserve for themselves. A trial that also held a core could starve them.
+        return {f"node:{ray.util.get_node_ip_address()}": 0.001}, hardware.workers // workers
+    if hardware.gpus:
+        return {"CPU": 1, "GPU": 1 / hardware.fits_per_gpu}, hardware.gpus * hardware.fits_per_gpu
+    return {"CPU": 1}, hardware.cpus
+
+
 class _CellSearcher(Searcher):
-    def __init__(self, scheduler: Scheduler, board: Board) -> None:
+    def __init__(
+        self, scheduler: Scheduler, board: Board, compute: Compute, workers: int, slots: int
+    ) -> None:
         super().__init__()
-        self._scheduler, self._board = scheduler, board
+        self._scheduler, self._board, self._compute = scheduler, board, compute
+        self._workers, self._slots = workers, slots
         self._jobs: dict[str, Job] = {}
-        self._deaths: Counter[str] = Counter()
+        self._losses: Counter[str] = Counter()
+        self._ended: list[tuple[str, str]] = []
 
     def suggest(self, trial_id: str) -> Any:
         if self._scheduler.done:
             return Searcher.FINISHED
+        # Nothing else holds back trials that reserve no core.
+        if self._workers > 1 and len(self._jobs) >= self._slots:
+            return None
         if (job := self._scheduler.take()) is None:
             return None
         self._jobs[trial_id] = job
@@ -74,14 +93,26 @@ class _CellSearcher(Searcher):
         return {"ticket": trial_id, **asdict(job.fit.settings)}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        job, outcome = self._jobs.pop(trial_id), self._board.take(f"outcome/{trial_id}")
-        if outcome is None:
-            self._deaths[job.key] += 1
-            if self._deaths[job.key] < ATTEMPTS:
-                self._scheduler.give_back(job)
-                return
-            outcome = Outcome("failed", f"its process died {ATTEMPTS} times; is memory short?")
-        self._scheduler.finish(job, outcome)
+        pass
+
+    def note_end(self, trial_id: str, cause: str) -> None:
+        self._ended.append((trial_id, cause))
+
+    def settle(self) -> None:
+        """Hand on what has ended. Kept out of Tune's own handlers, which swallow a full disk."""
+        self._compute.watch(self._workers)
+        while self._ended:
+            trial_id, cause = self._ended.pop(0)
+            if (job := self._jobs.pop(trial_id, None)) is None:
+                continue
+            outcome = self._board.take(f"outcome/{trial_id}") or cause
+            if isinstance(outcome, str):
+                self._losses[job.key] += 1
+                if self._losses[job.key] < ATTEMPTS:
+                    self._scheduler.give_back(job)
+                    continue
+                outcome = Outcome("failed", f"lost {ATTEMPTS} times, lastly because {outcome}")
+            self._scheduler.finish(job, outcome)
 
     # Resuming replays the cache, so Tune has no state of ours to save.
     def save(self, checkpoint_path: str) -> None:
@@ -89,3 +120,17 @@ class _CellSearcher(Searcher):
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
+
+
+class _Bookkeeper(tune.Callback):
+    def __init__(self, searcher: _CellSearcher) -> None:
+        self._searcher = searcher
+
+    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._searcher.note_end(trial.trial_id, "its outcome went missing")
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._searcher.note_end(trial.trial_id, death_cause(str(trial.get_error())))
+
+    def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
+        self._searcher.settle()

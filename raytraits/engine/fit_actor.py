@@ -1,43 +1,76 @@
 """The Ray Tune trainable: it runs one whole fit per trial and keeps its faces between trials."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+import ray
 import torch
 from ray import tune
 
 from raytraits.engine.board import Board
 from raytraits.engine.jobs import Job
-from raytraits.engine.worker import configure_torch, one_line
-from raytraits.learn.fit import Images, Model, Outcome
+from raytraits.engine.train_group import Member, run_on_group
+from raytraits.engine.worker import one_line, place, prepare_worker, resident
+from raytraits.learn.fit import Model, Outcome
 from raytraits.learn.loop import train
 
 
+@dataclass(frozen=True)
+class Supplies:
+    """What all of an experiment's fits share."""
+
+    board: Board
+    images: Any  # a reference into Ray's object store
+    parents: dict[str, Model]
+    device: str
+    workers: int
+    versions: tuple[int, str]
+
+
 class FitActor(tune.Trainable):
-    def setup(  # type: ignore[override]
-        self,
-        config: dict[str, Any],
-        board: Board,
-        images: Images,
-        parents: dict[str, Model],
-        device: str,
-    ) -> None:
-        configure_torch()
-        self._board, self._parents, self._device = board, parents, torch.device(device)
-        self._images = images if device == "cpu" else torch.tensor(images, device=device)
+    """Takes a job from the board, and pins its outcome there or else why the attempt was lost."""
+
+    def setup(self, config: dict[str, Any], supplies: Supplies) -> None:  # type: ignore[override]
+        self._supplies = supplies
+        if supplies.workers == 1:
+            prepare_worker(supplies.versions)
+            usable = supplies.device == "cuda" and torch.cuda.is_available()
+            self._device = torch.device("cuda", 0) if usable else torch.device("cpu")
+            self._images = resident(ray.get(supplies.images), self._device)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
 
     def step(self) -> dict[str, Any]:
-        ticket = self.config["ticket"]
-        job: Job = self._board.take(f"job/{ticket}")
-        parent = self._parents[job.parent] if job.parent else None
+        supplies, ticket = self._supplies, self.config["ticket"]
+        job: Job = supplies.board.take(f"job/{ticket}")
+        if supplies.workers == 1:
+            _report(supplies.board, ticket, job, self.fit(job))
+        else:
+            work = partial(_fit_as_member, supplies, ticket, job)
+            if cause := run_on_group(work, supplies.workers, supplies.device, supplies.versions):
+                supplies.board.pin(f"outcome/{ticket}", cause)
+        return {"done": True}
+
+    def fit(self, job: Job) -> Outcome:
+        parent = self._supplies.parents[job.parent] if job.parent else None
         try:
             outcome = train(job.fit, self._images, parent, self._device)
         except Exception as error:  # out of memory, say: this trial fails and the actor lives on
             outcome = Outcome("failed", one_line(error))
-        self._board.pin(
-            f"outcome/{ticket}", outcome if job.keeps_model else replace(outcome, model=None)
-        )
-        return {"done": True, "status": outcome.status}
+        if outcome.status == "failed":
+            torch.cuda.empty_cache()  # other fits share this GPU
+        return replace(outcome, places=(place(self._device),))
+
+
+def _fit_as_member(supplies: Supplies, ticket: str, job: Job, member: Member) -> None:
+    images = resident(ray.get(supplies.images), member.device)
+    parent = supplies.parents[job.parent] if job.parent else None
+    outcome = train(job.fit, images, parent, member.device)
+    if member.rank == 0:
+        _report(supplies.board, ticket, job, replace(outcome, places=member.places))
+
+
+def _report(board: Board, ticket: str, job: Job, outcome: Outcome) -> None:
+    board.pin(f"outcome/{ticket}", outcome if job.keeps_model else replace(outcome, model=None))

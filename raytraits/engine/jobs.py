@@ -13,10 +13,13 @@ from raytraits.learn.settings import CnnShape
 
 # Raise this with any change that alters what a fit computes.
 METHOD_VERSION = 1
-TORCH_VERSION = version("torch")
+# Without the build's tag, in which a CPU head and its GPU workers may differ.
+VERSIONS = METHOD_VERSION, version("torch").partition("+")[0]
+ATTEMPTS = 5  # for a fit whose processes die under it
+UNUSED_GPU = "which PyTorch could not use"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     key: str
     fit: Fit
@@ -36,8 +39,7 @@ class Context:
         # By content, so that a photo added elsewhere, which shifts rows, changes no key.
         validation = fit.validation and self._by_content(fit.validation)
         content = replace(fit, training=self._by_content(fit.training), validation=validation)
-        versions = METHOD_VERSION, TORCH_VERSION
-        key = digest(versions, content, parent, keeps_model, self.device, self.workers)
+        key = digest(VERSIONS, content, parent, keeps_model, self.device, self.workers)
         return Job(key, fit, parent, keeps_model)
 
     def _by_content(self, examples: Examples) -> Examples:
@@ -58,7 +60,7 @@ class FitStore:
                 CnnShape(**about["shape"]), about["task"], tuple(about["outputs"]), weights
             )
         curves = tuple(record["training_loss"]), tuple(record["validation_loss"])
-        return Outcome(record["status"], record["reason"], *curves, model)
+        return Outcome(record["status"], record["reason"], *curves, model, tuple(record["places"]))
 
     def save_outcome(self, key: str, outcome: Outcome) -> None:
         if outcome.status == "failed":  # a crash says nothing about the next attempt

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-import cv2
-import dlib
 import numpy as np
 from numpy.typing import NDArray
 
 from raytraits.data.framing import Frame
-from raytraits.data.inspection import Finding
+from raytraits.data.inspection import PREPARATION_VERSIONS, Finding
 from raytraits.data.landmark_model import find_landmark_model
 from raytraits.data.photos import read_photo
 from raytraits.engine.cache import Cache
@@ -21,9 +19,6 @@ from raytraits.errors import RaytraitsError
 from raytraits.files import atomically, digest, file_digest
 from raytraits.learn.fit import Images
 from raytraits.progress import Progress
-
-# Raise this with any change that alters a crop or a finding.
-PREPARATION_VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +45,7 @@ class PhotoStore:
         self._cache, self._size, self._compute, self._progress = cache, size, compute, progress
         self._model = find_landmark_model(progress.say)
         self.model_digest = file_digest(self._model)
-        versions = PREPARATION_VERSION, cv2.__version__, dlib.__version__
-        self._method = digest(versions, self.model_digest, size)
+        self._method = digest(PREPARATION_VERSIONS, self.model_digest, size)
 
     def inspect(self, title: str, wanted: Sequence[tuple[Path, Frame | None]]) -> list[Photo]:
         """One result for each path. A frame says where to cut a photo that shows no face."""

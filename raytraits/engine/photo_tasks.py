@@ -13,7 +13,7 @@ import pyarrow as pa
 import ray.data
 
 from raytraits.data.framing import Frame
-from raytraits.data.inspection import Inspection, inspect_photo
+from raytraits.data.inspection import PREPARATION_VERSIONS, Inspection, inspect_photo
 from raytraits.data.landmark_model import find_landmark_model
 from raytraits.data.photos import read_photo
 from raytraits.engine.ray_session import quiet_ray
@@ -39,7 +39,13 @@ def inspect_on_ray(
     """Yield each request's key with its inspection, in any order."""
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
-    inspect = partial(_inspect_block, size=size, model=model, model_digest=model_digest)
+    inspect = partial(
+        _inspect_block,
+        size=size,
+        model=model,
+        model_digest=model_digest,
+        versions=PREPARATION_VERSIONS,
+    )
     for rows in _loads(requests):
         starts = range(0, len(rows), PHOTOS_PER_TASK)
         blocks = [pa.Table.from_pylist(rows[start : start + PHOTOS_PER_TASK]) for start in starts]
@@ -68,10 +74,15 @@ def _loads(requests: Sequence[PhotoRequest]) -> Iterator[list[dict[str, Any]]]:
             rows, held = [], 0
 
 
-def _inspect_block(block: Any, size: int, model: Path, model_digest: str) -> Any:
+def _inspect_block(block: Any, size: int, model: Path, model_digest: str, versions: object) -> Any:
     cv2.setNumThreads(1)  # the task has one core
     results = []
     try:
+        if versions != PREPARATION_VERSIONS:
+            raise RaytraitsError(
+                f"A node has preparation, OpenCV and dlib versions {PREPARATION_VERSIONS}, but the "
+                f"driver has {versions}. Install the same raytraits on every node."
+            )
         local_model = _model_on_this_node(model, model_digest)
         for row in block.to_pylist():
             frame = Frame(*row["frame"]) if row["frame"] else None

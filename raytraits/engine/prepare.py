@@ -1,28 +1,24 @@
 """Takes a study's data sets from files to clean, aligned faces with no overlap."""
 
-import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 
 from raytraits.data import cleaning
-from raytraits.data.drawn import DRAWING_VERSION, draw_dataset
 from raytraits.data.framing import Frame, typical_frame
 from raytraits.data.identity import Thumbnails, find_copies, find_identical, group_names
 from raytraits.data.labels import read_labels
 from raytraits.data.photos import loose_id
 from raytraits.engine.cache import Cache
 from raytraits.engine.compute import Compute
+from raytraits.engine.dataset_files import with_local_files
 from raytraits.engine.photo_store import Photo, PhotoStore, Stack
 from raytraits.errors import RaytraitsError
-from raytraits.files import digest, file_digest
+from raytraits.files import file_digest
 from raytraits.learn.folds import Groups
-from raytraits.learn.settings import SCALE
 from raytraits.progress import Progress
 from raytraits.study.dataset import Dataset
 from raytraits.study.schema import Study
@@ -63,7 +59,7 @@ class Prepared:
 def prepare(study: Study, cache: Cache, compute: Compute, progress: Progress) -> Prepared:
     # All tables are read first, so that a mistake in one is refused before Ray starts.
     names = [study.target, *study.sources]
-    sets = {name: _read(name, study.datasets[name], cache) for name in names}
+    sets = {name: _read(name, study.datasets[name], cache, progress) for name in names}
     target, sources = sets[study.target], [sets[name] for name in study.sources]
     _require_people(study, target, target.kept.person)
 
@@ -97,36 +93,12 @@ def describe(name: str, faces: FaceSet) -> str:
     return "\n".join(lines)
 
 
-def _read(name: str, dataset: Dataset, cache: Cache) -> FaceSet:
-    if dataset.drawn:
-        folder = _drawn_folder(name, dataset, cache)
-        files = {"images": folder, "ratings": folder / "ratings.csv"}
-        dataset = dataset.model_copy(
-            update=files | {"image_column": "image", "person_column": "person"}
-        )
+def _read(name: str, dataset: Dataset, cache: Cache, progress: Progress) -> FaceSet:
+    dataset = with_local_files(name, dataset, cache, progress)
     faces, labels = read_labels(name, dataset)
     faces["status"] = np.where(faces.reason == "", "kept", "dropped")
-    ratings_digest = file_digest(dataset.ratings) if dataset.ratings else None
+    ratings_digest = file_digest(Path(dataset.ratings)) if dataset.ratings else None
     return FaceSet(dataset, faces.assign(pose="", photo=None, row=-1), labels, ratings_digest)
-
-
-def _drawn_folder(name: str, dataset: Dataset, cache: Cache) -> Path:
-    assert dataset.drawn is not None
-    scale = dataset.scale or SCALE
-    key = digest(DRAWING_VERSION, cv2.__version__, name, dataset.drawn.model_dump(), scale)
-    folder = cache.path("drawn", key)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(cache.root / "locks" / f"{key}.lock"):
-        stored = cache.read("drawn-digests", key)
-        if stored is None or stored[0] != _folder_digests(folder):
-            shutil.rmtree(folder, ignore_errors=True)
-            draw_dataset(folder, name, dataset.drawn, scale)
-            cache.write("drawn-digests", key, _folder_digests(folder), {})
-    return folder
-
-
-def _folder_digests(folder: Path) -> dict[str, str]:
-    return {path.name: file_digest(path) for path in folder.glob("*")}
 
 
 def _inspect(sets: dict[str, FaceSet], target: FaceSet, store: PhotoStore) -> None:
@@ -148,7 +120,7 @@ def _fill(
     store: PhotoStore, title: str, parts: Sequence[tuple[FaceSet, pd.DataFrame, Frame | None]]
 ) -> None:
     wanted = [
-        (faces.dataset.images / image, frame)
+        (Path(faces.dataset.images or "", image), frame)
         for faces, rows, frame in parts
         for image in rows.image
     ]

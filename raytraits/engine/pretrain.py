@@ -1,28 +1,17 @@
 """Runs each distinct pretraining stage once, unless its outcome is stored."""
 
 from collections.abc import Iterable
+from contextlib import closing
 
-from raytraits.engine.compute import Compute, Hardware
+from raytraits.engine.compute import Compute
 from raytraits.engine.jobs import Context, FitStore, Job
 from raytraits.engine.stages import Stage
-from raytraits.errors import RaytraitsError
 from raytraits.learn.fit import Images, Outcome
 from raytraits.progress import Progress
 
 
-def group_size(asked: int | None, hardware: Hardware) -> int:
-    """One worker per GPU. On CPUs just one, so that results do not depend on the core count."""
-    available = hardware.gpus or hardware.cpus
-    if asked is not None and asked > available:
-        raise RaytraitsError(
-            f"pretraining.workers: {asked} is more than {hardware} can hold; "
-            f"the nearest valid value is {available}."
-        )
-    return asked or hardware.gpus or 1
-
-
 def pretrain(
-    stages: Iterable[Stage],
+    stages: list[Stage],
     images: Images,
     context: Context,
     store: FitStore,
@@ -32,15 +21,26 @@ def pretrain(
     """Outcomes by key. A stage whose parent gave no model has failed."""
     jobs: dict[str, Job] = {stage.job.key: stage.job for stage in stages}
     outcomes = {key: outcome for key in jobs if (outcome := store.outcome(key))}
-    if waiting := unfinished(jobs.values(), outcomes):
-        compute.start()
-        from raytraits.engine.stage_runner import StageRunner
+    if not (waiting := unfinished(jobs.values(), outcomes)):
+        return outcomes
+    compute.start()
+    from raytraits.engine.stage_runner import StageRunner
 
-        epochs = sum(job.fit.settings.epochs for job in waiting)
-        with progress.phase("Pretraining", epochs, "epochs") as phase:
-            runner = StageRunner(images, context, store, outcomes, phase)
-            while waiting := unfinished(waiting, outcomes):
-                runner.run(waiting)
+    for stage in {stage.job.key: stage for stage in stages if stage.job in waiting}.values():
+        if checkpoint := store.checkpoint(stage.job.key):
+            progress.say(f"Stage {stage.name} goes on after epoch {len(checkpoint.training_loss)}.")
+    most_lanes = compute.hardware.workers // context.workers
+    epochs = sum(job.fit.settings.epochs for job in waiting)
+    with (
+        progress.phase("Pretraining", epochs, "epochs") as phase,
+        closing(StageRunner(images, context, store, outcomes, compute, phase)) as runner,
+    ):
+        while (waiting := unfinished(waiting, outcomes)) or runner.busy:
+            taken = {job.key for lane in runner.busy for job in lane}
+            idle = [job for job in waiting if job.key not in taken]
+            for lane in share_out(idle, most_lanes - len(runner.busy)):
+                runner.start(lane)
+            runner.poll()
     return outcomes
 
 
@@ -54,3 +54,20 @@ def unfinished(jobs: Iterable[Job], outcomes: dict[str, Outcome]) -> list[Job]:
         if job.key not in outcomes:
             waiting.append(job)
     return waiting
+
+
+def share_out(jobs: list[Job], most: int) -> list[list[Job]]:
+    """At most `most` independent lists of about equal cost. A job stays behind its parent."""
+    family_of: dict[str | None, list[Job]] = {}
+    for job in jobs:
+        family_of[job.key] = family_of.get(job.parent, [])
+        family_of[job.key].append(job)
+    families = [family for key, family in family_of.items() if family[0].key == key]
+    lanes: list[list[Job]] = [[] for _ in range(min(most, len(families)))]
+    for family in sorted(families, key=_cost, reverse=True) if lanes else ():
+        min(lanes, key=_cost).extend(family)
+    return lanes
+
+
+def _cost(jobs: list[Job]) -> int:
+    return sum(len(job.fit.training.rows) * job.fit.settings.epochs for job in jobs)

@@ -8,8 +8,8 @@ import cv2
 import dlib
 import pandas as pd
 
+from raytraits.data.inspection import PREPARATION_VERSION
 from raytraits.engine.jobs import METHOD_VERSION, Context
-from raytraits.engine.photo_store import PREPARATION_VERSION
 from raytraits.engine.prepare import FaceSet, Prepared
 from raytraits.engine.stages import Stage
 from raytraits.files import digest
@@ -75,6 +75,7 @@ def _stage(stage: Stage, outcome: Outcome) -> dict[str, Any]:
     return {
         "stage": stage.name,
         "status": outcome.status,
+        "places": outcome.places,
         "epochs": len(outcome.training_loss),
         "kept_epoch": outcome.best_epoch if validated else None,
         "validation_loss": outcome.best_loss if validated else None,

@@ -3,17 +3,22 @@
 import logging
 import os
 import secrets
+import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from raytraits.errors import RaytraitsError
 
+SCRATCH = Path("/tmp")  # not TMPDIR, since Ray's socket paths must fit in about 100 characters
 DRIVER_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # would upload the current folder, photos included
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # a call after shutdown would start a Ray with every default
     "RAY_AIR_NEW_OUTPUT": "0",  # the new one prints even at verbose=0
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
@@ -48,8 +53,7 @@ def local_ray(cpus: int, gpus: int) -> Iterator[None]:
     token = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
     with (
         environment(DRIVER_ENVIRONMENT | LOCAL_ENVIRONMENT | token),
-        # Short, because Ray's socket paths must fit in about 100 characters.
-        tempfile.TemporaryDirectory(prefix="rt", dir="/tmp", ignore_cleanup_errors=True) as scratch,
+        _scratch_folder() as scratch,
         ExitStack() as stack,
     ):
         import ray
@@ -65,7 +69,7 @@ def local_ray(cpus: int, gpus: int) -> Iterator[None]:
         stack.callback(AuthenticationTokenLoader.instance().reset_cache)
 
         stack.callback(ray.shutdown)
-        with environment({"HOME": str(_private_home(Path(scratch)))}):
+        with environment({"HOME": str(_private_home(scratch))}):
             ray.init(
                 "local",
                 num_cpus=cpus,
@@ -73,7 +77,7 @@ def local_ray(cpus: int, gpus: int) -> Iterator[None]:
                 include_dashboard=False,
                 log_to_driver=False,
                 logging_level=logging.CRITICAL,
-                _temp_dir=scratch,
+                _temp_dir=str(scratch),
             )
         yield
 
@@ -107,6 +111,23 @@ def quiet_ray() -> Iterator[None]:
     finally:
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """For Ray's logs, sockets and spilled objects. Also removes what killed studies left."""
+    for home in SCRATCH.glob("raytraits-*/home"):
+        with suppress(Timeout, OSError):
+            if home.stat().st_uid == os.getuid():
+                with FileLock(home.with_name("lock"), blocking=False):
+                    shutil.rmtree(home.parent)
+    with (
+        tempfile.TemporaryDirectory(
+            "", "raytraits-", SCRATCH, ignore_cleanup_errors=True
+        ) as folder,
+        FileLock(Path(folder, "lock")),
+    ):
+        yield Path(folder)
 
 
 def _private_home(scratch: Path) -> Path:

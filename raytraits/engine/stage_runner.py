@@ -1,29 +1,23 @@
-"""Runs pretraining stages one after another on one Ray Train group, which is slow to start."""
+"""Runs pretraining stages on Ray Train groups, many to a group since one is slow to start."""
 
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable
-from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import ray
-import ray.train
-import torch
 
 from raytraits.engine.board import Board
-from raytraits.engine.jobs import Context, FitStore, Job
-from raytraits.engine.ray_session import quiet_ray
-from raytraits.engine.train_group import run_on_group
-from raytraits.engine.worker import one_line
+from raytraits.engine.cluster import on_this_node
+from raytraits.engine.compute import Compute
+from raytraits.engine.jobs import ATTEMPTS, VERSIONS, Context, FitStore, Job
+from raytraits.engine.train_group import Member, run_on_group
+from raytraits.engine.worker import one_line, resident
 from raytraits.learn.fit import Checkpoint, Images, Model, Outcome
 from raytraits.learn.loop import train
 from raytraits.progress import Phase
 
-# Groups that may be lost in a row, with nothing gained, before a stage counts as failed.
-ATTEMPTS = 3
 # After shorter epochs, saving every checkpoint would cost more than repeating the work.
 CHECKPOINT_SECONDS = 3
 
@@ -37,76 +31,75 @@ class _News:
 
 
 class StageRunner:
+    """Adds to `outcomes`. Each lane is a Train group with a list of jobs, parents first."""
+
     def __init__(
         self,
         images: Images,
         context: Context,
         store: FitStore,
         outcomes: dict[str, Outcome],
+        compute: Compute,
         phase: Phase,
     ) -> None:
-        self._images, self._board = ray.put(images), Board()
+        self._images, self._board, self._compute = ray.put(images), Board(), compute
         self._context, self._store, self._outcomes, self._phase = context, store, outcomes, phase
+        self._lanes: dict[Any, list[Job]] = {}
+        self._jobs: dict[str, Job] = {}
         self._epochs: Counter[str] = Counter()
-        self._losses = 0
+        self._losses: Counter[str] = Counter()  # groups lost since a stage last gained anything
 
-    def run(self, jobs: list[Job]) -> None:
-        """Add outcomes for the jobs, or for as many as the group lives to finish."""
-        parents = {key: outcome.model for key, outcome in self._outcomes.items()}
+    @property
+    def busy(self) -> list[list[Job]]:
+        return list(self._lanes.values())
+
+    def start(self, jobs: list[Job]) -> None:
+        self._jobs |= {job.key: job for job in jobs}
+        wanted = {job.parent for job in jobs}
+        parents = {key: outcome.model for key, outcome in self._outcomes.items() if key in wanted}
         resumes = {job.key: self._store.checkpoint(job.key) for job in jobs}
         for key, checkpoint in resumes.items():
             self._count(key, len(checkpoint.training_loss) if checkpoint else 0, worked=False)
         work = partial(_train_stages, jobs, self._images, parents, resumes, self._board)
-        with quiet_ray():
-            group = _in_background(
-                partial(run_on_group, work, self._context.workers, self._context.device)
-            )
-            while True:
-                ended = wait([group], timeout=0.5).done
-                self._read_news({job.key: job for job in jobs})
-                if ended:
-                    break
-        try:
-            group.result()
-        except ray.train.TrainingFailedError as error:
-            self._losses += 1
-            stuck = [job.key for job in jobs if job.key not in self._outcomes]
-            if stuck and self._losses >= ATTEMPTS:
-                causes = getattr(error, "worker_failures", {}).values()
-                self._outcomes[stuck[0]] = Outcome("failed", one_line(next(iter(causes), error)))
-                self._losses = 0
+        # As a task, since a trainer blocks its caller and takes over Ctrl-C.
+        task: Any = ray.remote(max_retries=0, **on_this_node())(run_on_group)
+        self._lanes[task.remote(work, self._context.workers, self._context.device, VERSIONS)] = jobs
 
-    def _read_news(self, jobs: dict[str, Job]) -> None:
+    def poll(self) -> None:
+        """Wait a moment, and store what the groups have sent."""
+        self._compute.watch(self._context.workers)
+        ended, _ = ray.wait(list(self._lanes), timeout=0.5)
         for news in self._board.take_all("stage/"):
-            self._count(news.key, news.epochs, worked=True)
-            if news.checkpoint is not None:
-                self._store.save_checkpoint(news.key, news.checkpoint)
-            if news.outcome is not None:
-                self._store.save_outcome(news.key, news.outcome)
-                self._outcomes[news.key] = news.outcome
-                self._count(news.key, jobs[news.key].fit.settings.epochs, worked=False)
-            if news.checkpoint or news.outcome:
-                self._losses = 0
+            self._store_news(news)
+        for lane in ended:
+            stuck = [job.key for job in self._lanes.pop(lane) if job.key not in self._outcomes]
+            try:
+                cause = ray.get(lane)
+            except ray.exceptions.RayError as error:
+                cause = one_line(error)
+            if cause and stuck:
+                self._losses[stuck[0]] += 1
+                if self._losses[stuck[0]] >= ATTEMPTS:
+                    self._outcomes[stuck[0]] = Outcome("failed", cause)
+
+    def close(self) -> None:
+        for lane in self._lanes:
+            ray.cancel(lane, force=True)
+
+    def _store_news(self, news: _News) -> None:
+        self._count(news.key, news.epochs, worked=True)
+        if news.checkpoint is not None:
+            self._store.save_checkpoint(news.key, news.checkpoint)
+            self._losses[news.key] = 0
+        if news.outcome is not None:
+            self._store.save_outcome(news.key, news.outcome)
+            self._outcomes[news.key] = news.outcome
+            self._count(news.key, self._jobs[news.key].fit.settings.epochs, worked=False)
 
     def _count(self, key: str, epochs: int, worked: bool) -> None:
         if (gained := epochs - self._epochs[key]) > 0:
             self._epochs[key] = epochs
             (self._phase.advance if worked else self._phase.skip)(gained)
-
-
-def _in_background(function: Callable[[], None]) -> Future[None]:
-    """On a daemon thread, which an interrupted study need not wait for."""
-    future: Future[None] = Future()
-
-    def call() -> None:
-        try:
-            function()
-            future.set_result(None)
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=call, daemon=True).start()
-    return future
 
 
 def _train_stages(
@@ -115,29 +108,25 @@ def _train_stages(
     parents: dict[str, Model | None],
     resumes: dict[str, Checkpoint | None],
     board: Board,
-    device: torch.device,
+    member: Member,
 ) -> None:
     """Runs on every member of the group. The first reports for all."""
-    pixels, reports = ray.get(images), ray.train.get_context().get_world_rank() == 0
-    saved_at = time.monotonic()
+    pixels, saved_at = resident(ray.get(images), member.device), time.monotonic()
 
     def after_epoch(key: str, checkpoint: Checkpoint) -> None:
         nonlocal saved_at
-        epochs, due = (
-            len(checkpoint.training_loss),
-            time.monotonic() - saved_at >= CHECKPOINT_SECONDS,
-        )
-        board.pin(f"stage/{key}/{epochs}", _News(key, epochs, checkpoint if due else None))
+        due = time.monotonic() - saved_at >= CHECKPOINT_SECONDS
         saved_at = time.monotonic() if due else saved_at
+        epochs = len(checkpoint.training_loss)
+        board.pin(f"stage/{key}/{epochs}", _News(key, epochs, checkpoint if due else None))
 
     for job in jobs:
         parent = parents.get(job.parent or "")
         if job.parent and parent is None:
             continue
-        report = partial(after_epoch, job.key) if reports else None
-        outcome = train(job.fit, pixels, parent, device, resumes[job.key], report)
+        report = partial(after_epoch, job.key) if member.rank == 0 else None
+        outcome = train(job.fit, pixels, parent, member.device, resumes[job.key], report)
         parents[job.key] = outcome.model
-        if reports:
-            board.pin(
-                f"stage/{job.key}", _News(job.key, len(outcome.training_loss), outcome=outcome)
-            )
+        if member.rank == 0:
+            placed = replace(outcome, places=member.places)
+            board.pin(f"stage/{job.key}", _News(job.key, len(outcome.training_loss), None, placed))

@@ -8,15 +8,15 @@ import numpy as np
 from raytraits.engine.cache import Cache
 from raytraits.engine.cells import Cell, plan_cell, plan_folds
 from raytraits.engine.compute import Compute
-from raytraits.engine.jobs import Context, FitStore
+from raytraits.engine.jobs import UNUSED_GPU, Context, FitStore
 from raytraits.engine.prepare import Prepared, prepare
-from raytraits.engine.pretrain import group_size, pretrain
+from raytraits.engine.pretrain import pretrain
 from raytraits.engine.provenance import faces_table, provenance
 from raytraits.engine.scheduler import Scheduler
 from raytraits.engine.search import search_cell
 from raytraits.engine.stages import Stage, plan_stages
 from raytraits.files import digest
-from raytraits.learn.fit import Fit, Model, Outcome
+from raytraits.learn.fit import Fit, Outcome
 from raytraits.learn.predict import predict
 from raytraits.progress import Progress
 from raytraits.results.folder import publish
@@ -29,17 +29,24 @@ from raytraits.workspace import Workspace
 
 
 def run_study(
-    name: str, study: Study, workspace: Workspace, compute: Compute, progress: Progress
+    name: str,
+    study: Study,
+    workspace: Workspace,
+    cache: Cache,
+    compute: Compute,
+    progress: Progress,
 ) -> Results:
-    cache = Cache(workspace.cache)
-    workers = group_size(study.pretraining.workers, compute.hardware) if study.sources else 1
+    hardware, pretraining = compute.hardware, study.pretraining
+    workers = pretraining.workers or hardware.stage_workers(study.chains, pretraining.batch_size)
+    hardware.require("pretraining.workers", workers if study.chains else 1)
+    hardware.require("workers_per_fit", study.workers_per_fit)
     data = prepare(study, cache, compute, progress)
     ratings = data.target.kept_labels.to_numpy(np.float64)
     folds = plan_folds(study, data.target_groups, ratings)
     ledger = Ledger(study, data.target.kept, data.target_groups, ratings, folds)
 
-    stage_context = Context(data.source_stack.digests, compute.hardware.device, workers)
-    fit_context = Context(data.target_stack.digests, compute.hardware.device, 1)
+    stage_context = Context(data.source_stack.digests, hardware.device, workers)
+    fit_context = Context(data.target_stack.digests, hardware.device, study.workers_per_fit)
     chains = plan_stages(study, data, stage_context)
     parents = {regime: stages[-1].job.key if stages else None for regime, stages in chains.items()}
     cells = [
@@ -52,7 +59,7 @@ def run_study(
         for arm in study.arms:
             tracker.start_arm(arm, _arm_key(study, arm, cells, fit_context, data))
         store = FitStore(cache)
-        stages = chain.from_iterable(chains.values())
+        stages = list(chain.from_iterable(chains.values()))
         pretrained = pretrain(
             stages, data.source_stack.images, stage_context, store, compute, progress
         )
@@ -80,26 +87,24 @@ def run_study(
             scheduler = Scheduler(
                 searches, store, phase, lambda at, verdict: conclude(runnable[at], verdict)
             )
-            _run_fits(scheduler, data, models, compute)
+            if not scheduler.done:
+                compute.start()
+                from raytraits.engine.experiment import run_experiment
+
+                images = data.target_stack.images
+                run_experiment(scheduler, images, models, study.workers_per_fit, compute)
 
         results = ledger.results(workspace.results(name), faces_table(study, data))
         origin = provenance(study, data, chains, pretrained, stage_context, results.failures)
+        origin["fits_by_place"] = places = ledger.places()
+        if idle := [place for place in places if UNUSED_GPU in place]:
+            progress.say(f"Fits ran on {idle[0]}. Does that node have PyTorch's CUDA build?")
         if moved := publish(results, study, ledger.models(), origin, workspace):
             progress.say(f"The results differ from the earlier ones, which are now in {moved}")
         for arm in study.arms:
             curves = [(stage.name, pretrained[stage.job.key]) for stage in chains[arm.regime]]
             tracker.finish_arm(arm, results, curves)
     return results
-
-
-def _run_fits(
-    scheduler: Scheduler, data: Prepared, parents: dict[str, Model], compute: Compute
-) -> None:
-    if not scheduler.done:
-        compute.start()
-        from raytraits.engine.experiment import run_experiment
-
-        run_experiment(scheduler, data.target_stack.images, parents, compute.hardware)
 
 
 def _pretraining_failure(stages: list[Stage], outcomes: dict[str, Outcome]) -> str | None:

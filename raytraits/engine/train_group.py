@@ -3,7 +3,9 @@
 import os
 import socket
 import tempfile
+import uuid
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -14,44 +16,64 @@ import ray.train
 import torch
 from ray.train.backend import Backend
 from ray.train.collective import broadcast_from_rank_zero
-from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from torch import distributed
 
-from raytraits.engine.worker import configure_torch
+from raytraits.engine.worker import death_cause, place, prepare_worker
 
-COLLECTIVE_TIMEOUT = timedelta(minutes=10)
+COLLECTIVE_TIMEOUT = timedelta(minutes=5)
 
 
 class _OwnRendezvous(Backend):
     share_cuda_visible_devices = True
 
 
-class _OwnRendezvousConfig(TorchConfig):
-    """Ray's own set-up opens torch's rendezvous port on every interface, so `_join` does that."""
+@dataclass(frozen=True)
+class Member:
+    rank: int
+    device: torch.device
+    places: tuple[str, ...]  # of all members
 
-    @property
-    def backend_cls(self) -> Any:
-        return _OwnRendezvous
 
+def run_on_group(
+    work: Callable[[Member], None], workers: int, device: str, versions: tuple[int, str]
+) -> str | None:
+    """Call `work` on every member. Returns why the group was lost, if it was."""
+    # Slow to import, and most processes that load this module never start a group.
+    from ray.train.torch import TorchConfig, TorchTrainer
 
-def run_on_group(work: Callable[[torch.device], None], workers: int, device: str) -> None:
-    """Call `work` on every member. Raises TrainingFailedError if a member fails."""
+    class OwnRendezvousConfig(TorchConfig):
+        """Ray's set-up opens torch's rendezvous port on every interface, so `_join` does that."""
+
+        @property
+        def backend_cls(self) -> Any:
+            return _OwnRendezvous
+
     with tempfile.TemporaryDirectory() as storage:
-        TorchTrainer(
-            partial(_member, work),
-            train_loop_config={},
-            torch_config=_OwnRendezvousConfig(),
-            scaling_config=ray.train.ScalingConfig(num_workers=workers, use_gpu=device == "cuda"),
-            run_config=ray.train.RunConfig(storage_path=storage),
-        ).fit()
+        try:
+            TorchTrainer(
+                partial(_member, work, versions),
+                train_loop_config={},
+                torch_config=OwnRendezvousConfig(),
+                scaling_config=ray.train.ScalingConfig(
+                    num_workers=workers, use_gpu=device == "cuda"
+                ),
+                run_config=ray.train.RunConfig(name=uuid.uuid4().hex, storage_path=storage),
+            ).fit()
+        except ray.train.TrainingFailedError as error:
+            return death_cause(str(error))
+    return None
 
 
-def _member(work: Callable[[torch.device], None], _: dict[str, Any]) -> None:
-    configure_torch()
+def _member(work: Callable[[Member], None], versions: tuple[int, str], _: dict[str, Any]) -> None:
+    from ray.train.torch import get_device
+
+    prepare_worker(versions)
     device, context = get_device(), ray.train.get_context()
-    if context.get_world_size() > 1:
-        _join(context.get_world_rank(), context.get_world_size(), device)
-    work(device)
+    rank, places = context.get_world_rank(), [place(device)] * context.get_world_size()
+    if len(places) > 1:
+        _join(rank, len(places), device)
+        distributed.all_gather_object(places, place(device))
+    work(Member(rank, device, tuple(places)))
     if distributed.is_initialized():
         distributed.barrier()
         distributed.destroy_process_group()

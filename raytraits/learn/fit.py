@@ -55,6 +55,7 @@ class Outcome:
     training_loss: tuple[float, ...] = ()
     validation_loss: tuple[float, ...] = ()
     model: Model | None = None
+    places: tuple[str, ...] = ()  # the node and device of each worker
 
     @property
     def best_loss(self) -> float:

@@ -78,8 +78,10 @@ class Learner:
         count = len(examples.rows)
         weights = np.ones(count, np.float32) if examples.weights is None else examples.weights
         total = torch.zeros((), device=self.device)
-        for start in range(0, count, EVALUATION_BATCH)[self.rank :: self.members]:
-            batch = slice(start, start + EVALUATION_BATCH)
+        # A batch_size that was lowered to save memory must save it here too.
+        size = min(EVALUATION_BATCH, 8 * self.fit.settings.batch_size)
+        for start in range(0, count, size)[self.rank :: self.members]:
+            batch = slice(start, start + size)
             outputs = self.network(gather(self.images, examples.rows[batch], self.device))
             labels = torch.tensor(examples.labels[batch], device=self.device)
             losses = face_losses(self.fit.task, outputs, labels)

@@ -4,10 +4,11 @@ import torch
 
 from raytraits.learn.batches import gather
 from raytraits.learn.fit import Images, Labels, Model, Rows
-from raytraits.learn.learner import EVALUATION_BATCH
 from raytraits.learn.loop import CPU
 from raytraits.learn.network import Cnn
 from raytraits.learn.settings import SCALE
+
+BATCH = 8
 
 
 @torch.no_grad()
@@ -20,8 +21,8 @@ def predict(model: Model, images: Images, rows: Rows) -> Labels:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # the order of a sum, and so its rounding, depends on the threads
     try:
-        starts = range(0, len(rows), EVALUATION_BATCH)
-        batches = (gather(images, rows[start : start + EVALUATION_BATCH], CPU) for start in starts)
+        starts = range(0, len(rows), BATCH)
+        batches = (gather(images, rows[start : start + BATCH], CPU) for start in starts)
         outputs = torch.cat([network(batch) for batch in batches])
     finally:
         torch.set_num_threads(threads)

@@ -1,5 +1,6 @@
 """Collects finished cells and lays them out as the tables of predictions and trials."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -55,6 +56,12 @@ class Ledger:
             for fold in self._folds:
                 if model := self._verdicts[arm, fold.number].refit.model:
                     yield arm, fold, model
+
+    def places(self) -> dict[str, int]:
+        """How many trials and refits ran on each node and device, or group of them."""
+        verdicts = self._verdicts.values()
+        fits = [fit for v in verdicts for fit in (v.refit, *(trial.outcome for trial in v.trials))]
+        return dict(Counter(sorted(" + ".join(fit.places) for fit in fits if fit.places)))
 
     def _failures(self) -> dict[Arm, str]:
         failures: dict[Arm, str] = {}

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from filelock import FileLock
 
-from raytraits.files import digest
-from raytraits.results.server import MLFLOW_ENVIRONMENT, is_server, tracking_uri
+from raytraits.files import atomically, digest
+from raytraits.results.server import MLFLOW_ENVIRONMENT, is_server, sqlite_uri, tracking_uri
 from raytraits.workspace import Workspace
 
 # MLflow reads these when it is imported.
@@ -47,6 +47,10 @@ class RunStore:
         artifacts = None if is_server(uri) else workspace.artifacts.as_uri()
         # Two writers that create the tables at the same moment crash.
         with FileLock(workspace.lock("mlflow")):
+            if uri == sqlite_uri(workspace.database) and not workspace.database.exists():
+                # A study killed while the tables are being made would leave a useless database.
+                with atomically(workspace.database) as scratch:
+                    MlflowClient(sqlite_uri(scratch)).search_experiments()
             self._client = MlflowClient(uri)
             found = self._client.get_experiment_by_name(experiment)
             if found is None:

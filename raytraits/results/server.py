@@ -21,7 +21,11 @@ MLFLOW_ENVIRONMENT = {
 
 
 def tracking_uri(workspace: Workspace) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(workspace.database))}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(workspace.database)
+
+
+def sqlite_uri(database: Path) -> str:
+    return f"sqlite:///{quote(str(database))}"
 
 
 def is_server(uri: str) -> bool:

@@ -47,7 +47,8 @@ class Tracker:
     def start_arm(self, arm: Arm, key: str) -> None:
         study, self._arm_keys[arm] = self._study, key
         settings = study.model_dump(
-            mode="json", include={"folds", "trials", "seed", "pruning", "validation_share"}
+            mode="json",
+            include={"folds", "trials", "seed", "pruning", "validation_share", "workers_per_fit"},
         )
         stages = study.regimes[arm.regime]
         sections = {"cnn": study.cnn, "training": study.training} | (

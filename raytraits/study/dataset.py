@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
 from raytraits.study.base import Pattern, Section
 
@@ -13,6 +13,15 @@ RESERVED_TRAITS = ("dataset", "image", "person", "status", "reason", "pose", "no
 
 PERSON_KEYS = ("one_photo_per_person", "person_column", "person_pattern", "person_folder", "drawn")
 Column = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+# A path or an S3 address.
+Location = Annotated[
+    str, BeforeValidator(lambda given: str(given) if isinstance(given, Path) else given)
+]
+
+
+def on_s3(location: str) -> bool:
+    return location.startswith("s3://")
 
 
 class Attribute(Section):
@@ -38,8 +47,8 @@ class Drawn(Section):
 
 
 class Dataset(Section):
-    images: Path | None = None
-    ratings: Path | None = None
+    images: Location | None = None
+    ratings: Location | None = None
     drawn: Drawn | None = None
 
     image_column: Column | None = None

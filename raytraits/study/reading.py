@@ -1,5 +1,6 @@
 """Finds a study file, applies overrides and refuses what is wrong."""
 
+import posixpath
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
@@ -9,6 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from raytraits.errors import RaytraitsError, nearest_hint
+from raytraits.study.dataset import on_s3
 from raytraits.study.messages import describe
 from raytraits.study.schema import Study
 from raytraits.study.space import DEFAULT_SPACE, Range
@@ -39,7 +41,7 @@ class _TextLoader(yaml.SafeLoader):
 
 
 def load_study(
-    study: str | Path, data: Path | None = None, overrides: Mapping[str, object] | None = None
+    study: str | Path, data: str | Path | None = None, overrides: Mapping[str, object] | None = None
 ) -> tuple[str, Study]:
     """The study's name and content, with absolute paths. `overrides` maps dotted keys to values."""
     path, default_base = _find(str(study))
@@ -54,7 +56,7 @@ def load_study(
         parsed = Study.model_validate(content)
     except ValidationError as error:
         raise RaytraitsError("\n  ".join([f"{path.name} is refused:", *describe(error)])) from None
-    return path.stem, _with_absolute_paths(parsed, data or default_base)
+    return path.stem, _with_absolute_paths(parsed, str(data or default_base))
 
 
 def parse_override(assignment: str) -> tuple[str, object]:
@@ -142,12 +144,19 @@ def _override(content: dict[str, Any], key: str, value: object) -> None:
         section[last] = value
 
 
-def _with_absolute_paths(study: Study, base: Path) -> Study:
+def _with_absolute_paths(study: Study, base: str) -> Study:
     datasets = {}
     for name, dataset in study.datasets.items():
-        paths = {"images": dataset.images, "ratings": dataset.ratings}
-        absolute = {
-            key: (base / path.expanduser()).resolve() for key, path in paths.items() if path
-        }
+        given = {"images": dataset.images, "ratings": dataset.ratings}
+        absolute = {key: _absolute(location, base) for key, location in given.items() if location}
         datasets[name] = dataset.model_copy(update=absolute)
     return study.model_copy(update={"datasets": datasets})
+
+
+def _absolute(location: str, base: str) -> str:
+    if on_s3(location):
+        return location
+    path = Path(location).expanduser()
+    if on_s3(base) and not path.is_absolute():
+        return "s3://" + posixpath.normpath(f"{base.removeprefix('s3://')}/{location}")
+    return str((Path(base).expanduser() / path).resolve())

@@ -57,6 +57,7 @@ class Study(Section):
     validation_share: float = Field(default=0.2, ge=0.01, le=0.5)
     threshold: Literal["median", "midpoint"] = "median"
     pruning: bool = True
+    workers_per_fit: int = Field(default=1, ge=1)
     cnn: Annotated[CnnShape, _keys_of(CnnShape)] = CnnShape()
     pretraining: Annotated[Pretraining, _keys_of(Pretraining)] = Pretraining()
     training: Annotated[Settings, _keys_of(Settings)] = Settings()
@@ -75,6 +76,11 @@ class Study(Section):
         """The data sets that some regime pretrains on."""
         used = {name for stages in self.regimes.values() for stage in stages for name in stage}
         return [name for name in self.datasets if name in used]
+
+    @property
+    def chains(self) -> int:
+        """How many lines of pretraining stages are independent of each other."""
+        return len({frozenset(stages[0]) for stages in self.regimes.values() if stages})
 
     @property
     def drawn(self) -> bool:

@@ -9,18 +9,18 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
-import ray
-import ray.train
 from safetensors import safe_open
 
 import raytraits
 from raytraits.data.drawn import draw_dataset
 from raytraits.engine.board import Board
+from raytraits.engine.jobs import VERSIONS
 from raytraits.engine.ray_session import local_ray
+from raytraits.engine.s3 import S3Folder
 from raytraits.engine.train_group import run_on_group
 from raytraits.learn.loop import train
 from raytraits.study.dataset import Drawn
-from tests.studies import TRAITS, mlflow_runs, run_counts, with_photos_of, write_study
+from tests.studies import TRAITS, mlflow_runs, run_counts, stored, with_photos_of, write_study
 from tests.toys import assert_same_weights, toy_faces, toy_fit
 
 TASKS = ["regression", "classification"]
@@ -59,10 +59,6 @@ def edit_ratings(study, change):
     change(pd.read_csv(path)).to_csv(path, index=False)
 
 
-def stored_fits(workspace):
-    return {path: path.stat().st_mtime_ns for path in (workspace / "cache" / "fits").glob("*/*")}
-
-
 def test_each_face_and_trait_has_exactly_one_prediction_per_arm(first):
     arms = first.predictions.groupby(["task", "regime"])
     assert set(arms.groups) == {(t, r) for t in TASKS for r in [*REGIMES, "floor", "selected"]}
@@ -74,7 +70,7 @@ def test_each_face_and_trait_has_exactly_one_prediction_per_arm(first):
 
 def test_all_arms_get_the_same_budget_and_each_stage_runs_once(first):
     assert first.trials.groupby(["task", "regime", "fold"]).size().tolist() == [3] * 18
-    assert len(stored_fits(first.folder.parent)) == 18 * (3 + 1) + 2
+    assert len(stored(first.folder.parent, "fits")) == 18 * (3 + 1) + 2
 
 
 def test_selected_is_each_folds_arm_with_the_least_validation_loss(first):
@@ -163,10 +159,13 @@ def test_mlflow_has_a_run_per_arm_fold_and_trial(first):
 
 def test_a_second_run_trains_nothing_and_adds_no_run(study, first):
     workspace = first.folder.parent
-    fits, runs = stored_fits(workspace), [run.to_dictionary() for run in mlflow_runs(workspace)[1]]
+    fits, runs = (
+        stored(workspace, "fits"),
+        [run.to_dictionary() for run in mlflow_runs(workspace)[1]],
+    )
     second = raytraits.tune(study, out=workspace)
     pd.testing.assert_frame_equal(first.predictions, second.predictions, check_exact=True)
-    assert stored_fits(workspace) == fits
+    assert stored(workspace, "fits") == fits
     assert [run.to_dictionary() for run in mlflow_runs(workspace)[1]] == runs
     assert not (workspace / "earlier").exists()
 
@@ -177,6 +176,55 @@ def test_other_settings_move_earlier_results_aside(first, copy):
     (earlier,) = (workspace / "earlier").iterdir()
     assert (earlier / "scores.csv").read_bytes() == (first.folder / "scores.csv").read_bytes()
     assert run_counts(mlflow_runs(workspace)[1])["arm"] == 6
+
+
+def test_a_changed_photo_and_rating_recompute_exactly_what_depends_on_them(first, copy):
+    workspace, photo = copy.parent / "runs", copy.parent / "photos" / "main-0007_0.jpg"
+    before = {kind: stored(workspace, kind) for kind in ("photos", "fits")}
+    cv2.imwrite(photo, cv2.imread(photo)[:, ::-1])
+    edit_ratings(
+        copy, lambda t: t.assign(attractiveness=t.attractiveness.mask(t.image == photo.name, 1))
+    )
+    second = raytraits.tune(copy, out=workspace, overrides=BASELINE_ONLY)
+    # The one fold that only tests this face trains nothing; the other two train everything.
+    written = {kind: len(stored(workspace, kind).items() - before[kind].items()) for kind in before}
+    assert written == {"photos": 1, "fits": 2 * (3 + 1)}
+    own = "regime == 'baseline' and task == 'regression'"
+    old, new = (
+        results.predictions.query(own).set_index(["image", "trait"]) for results in (first, second)
+    )
+    same_fold = old.fold == old.fold[photo.name].iloc[0]
+    assert set(old[same_fold & (old.prediction != new.prediction)].reset_index().image) == {
+        photo.name
+    }
+
+    assert raytraits.cache(out=workspace, prune=True).unused["fits"] > 0
+    needed = stored(workspace, "fits")
+    raytraits.tune(copy, out=workspace, overrides=BASELINE_ONLY)
+    assert len(needed) == 3 * (3 + 1) and stored(workspace, "fits") == needed
+
+
+def test_photos_and_checkpoints_on_s3_let_a_new_machine_finish_without_training(
+    aws, study, first, tmp_path, capsys
+):
+    where = {"LocationConstraint": "us-west-2"}
+    aws.client("s3").create_bucket(Bucket="faces", CreateBucketConfiguration=where)
+    for path in (study.parent / "photos").iterdir():
+        S3Folder("s3://faces/data/photos").put(path.name, path.read_bytes())
+    own = first.predictions.query("regime == 'baseline' and task == 'regression'")
+    for machine in ("lost", "new"):
+        capsys.readouterr()
+        results = raytraits.tune(
+            study,
+            data="s3://faces/data",
+            checkpoints="s3://faces/checkpoints",
+            out=with_photos_of(first.folder.parent, tmp_path / machine),
+            overrides=BASELINE_ONLY,
+        )
+        assert list(results.predictions.query("regime == 'baseline'").prediction) == list(
+            own.prediction
+        )
+        assert ("Tuning: nothing new" in capsys.readouterr().err) == (machine == "new")
 
 
 def test_a_broken_tracking_store_costs_no_results_and_is_filled_in_later(
@@ -260,11 +308,10 @@ def test_two_train_workers_match_one_with_uneven_last_batches():
     fits.append(replace(fits[0], training=weighted))
     board = Board()
 
-    def work(device):
-        outcomes = [train(fit, images, device=device) for fit in fits]
-        board.pin(f"rank {ray.train.get_context().get_world_rank()}", outcomes)
+    def work(member):
+        board.pin(f"rank {member.rank}", [train(fit, images, device=member.device) for fit in fits])
 
-    run_on_group(work, workers=2, device="cpu")
+    assert run_on_group(work, 2, "cpu", VERSIONS) is None
     members = board.take_all("rank")
     assert len(members) == 2
     for outcomes in members:

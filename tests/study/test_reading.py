@@ -86,8 +86,8 @@ def test_names_stay_text_and_exponents_are_numbers(file):
 
 
 def test_paths_start_from_the_study_file_unless_data_is_given(file, tmp_path):
-    assert load_study(file)[1].datasets["faces"].images == tmp_path / "photos"
-    assert load_study(file, tmp_path / "x")[1].datasets["faces"].images == tmp_path / "x" / "photos"
+    assert load_study(file)[1].datasets["faces"].images == f"{tmp_path}/photos"
+    assert load_study(file, tmp_path / "x")[1].datasets["faces"].images == f"{tmp_path}/x/photos"
 
 
 @pytest.mark.parametrize("name", ["demo", "omi"])

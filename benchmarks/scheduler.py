@@ -1,0 +1,93 @@
+"""How many fits a second can the driver hand out?
+
+Runs the real scheduler, Optuna searches, cache, Tune experiment and MLflow tracker, with stand-in
+fits that only sleep, on logical workers. Example:  python benchmarks/scheduler.py --seconds 0.1
+"""
+
+import argparse
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from raytraits.engine.cache import Cache
+from raytraits.engine.cells import plan_cell, plan_folds
+from raytraits.engine.compute import Compute
+from raytraits.engine.jobs import Context, FitStore
+from raytraits.engine.scheduler import Scheduler
+from raytraits.engine.search import search_cell
+from raytraits.learn.fit import Outcome
+from raytraits.progress import Progress
+from raytraits.results.tracking import Tracker
+from raytraits.study.schema import Study
+from raytraits.workspace import Workspace
+
+FACES, FOLDS, TRIALS_PER_CELL = 1000, 100, 20
+
+
+def measure(workers: int, seconds: float, folder: Path) -> None:
+    target = {"drawn": {"people": FACES}, "scale": [1, 7], "traits": ["a", "b", "c"]}
+    study = Study.model_validate(
+        {"target": "x", "datasets": {"x": target}, "folds": FOLDS, "trials": TRIALS_PER_CELL}
+    )
+    groups, ratings = (
+        np.arange(FACES).astype(str),
+        np.random.default_rng(0).uniform(1, 7, (FACES, 3)),
+    )
+    context, (arm,) = Context(np.arange(FACES), "cpu", 1), study.arms
+    progress, workspace, ends = Progress(), Workspace.at(folder), []
+
+    with Compute(workers, None, progress) as compute:
+        compute.start()
+        from raytraits.engine.experiment import run_experiment
+        from raytraits.engine.fit_actor import FitActor
+
+        class StandIn(FitActor):
+            def fit(self, job):
+                time.sleep(seconds)
+                curve = tuple(job.fit.settings.dropout + 1 / epoch for epoch in range(1, 21))
+                return Outcome("complete", "", curve, curve)
+
+        class TimedStore(FitStore):
+            def save_outcome(self, key, outcome):
+                super().save_outcome(key, outcome)
+                ends.append((time.monotonic(), time.process_time()))
+
+        with (
+            Tracker("scheduler", study, workspace, progress) as tracker,
+            progress.phase("Stand-in fits", FOLDS * (TRIALS_PER_CELL + 1), "fits") as phase,
+        ):
+            tracker.start_arm(arm, "key")
+            searches = [
+                search_cell(
+                    study,
+                    plan_cell(study, arm, fold, groups, ratings, None),
+                    context,
+                    partial(tracker.log_trial, arm, fold.number),
+                )
+                for fold in plan_folds(study, groups, ratings)
+            ]
+            scheduler = Scheduler(
+                searches, TimedStore(Cache(workspace.cache)), phase, lambda *_: None
+            )
+            started = time.monotonic()
+            run_experiment(scheduler, np.zeros((1, 8, 8, 3), np.uint8), {}, 1, compute, StandIn)
+        drained = time.monotonic()
+
+    print(f"{len(ends)} fits of {seconds} s on {workers} logical workers")
+    first, last = ends[0][0] - started, ends[-1][0] - started
+    print(f"the first fit ended after {first:.0f} s, the last after {last:.0f} s")
+    print(f"Tune and MLflow finished {drained - ends[-1][0]:.0f} s later")
+    for number, quarter in enumerate(np.array_split(np.array(ends), 4), 1):
+        wall, cpu = (quarter[-1] - quarter[0]) / (len(quarter) - 1)
+        print(f"quarter {number}: {1 / wall:.1f} fits/s, {1000 * cpu:.0f} ms of driver CPU per fit")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workers", type=int, default=32)
+    parser.add_argument("--seconds", type=float, default=0.1)
+    with tempfile.TemporaryDirectory() as scratch:
+        measure(**vars(parser.parse_args()), folder=Path(scratch))

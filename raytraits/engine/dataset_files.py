@@ -1,0 +1,48 @@
+"""Gives every data set local files: drawn ones are drawn, and those on S3 are copied."""
+
+import shutil
+from pathlib import Path
+
+import cv2
+
+from raytraits.data.drawn import DRAWING_VERSION, draw_dataset
+from raytraits.engine.cache import Cache
+from raytraits.files import digest, file_digest
+from raytraits.learn.settings import SCALE
+from raytraits.progress import Progress
+from raytraits.study.dataset import Dataset, on_s3
+
+
+def with_local_files(name: str, dataset: Dataset, cache: Cache, progress: Progress) -> Dataset:
+    if dataset.drawn:
+        folder = _drawn_folder(name, dataset, cache)
+        files = {"images": str(folder), "ratings": str(folder / "ratings.csv")}
+        columns = {"image_column": "image", "person_column": "person"}
+        return dataset.model_copy(update=files | columns)
+    copies = {}
+    for field, url in (("images", dataset.images), ("ratings", dataset.ratings)):
+        if url and on_s3(url):
+            from raytraits.engine.s3 import mirror_file, mirror_photos
+
+            mirror, key = mirror_photos if field == "images" else mirror_file, digest(url)
+            with cache.lock(key):
+                copies[field] = str(mirror(url, cache.path("s3", key), progress))
+    return dataset.model_copy(update=copies)
+
+
+def _drawn_folder(name: str, dataset: Dataset, cache: Cache) -> Path:
+    assert dataset.drawn is not None
+    scale = dataset.scale or SCALE
+    key = digest(DRAWING_VERSION, cv2.__version__, name, dataset.drawn.model_dump(), scale)
+    folder, receipt = cache.path("drawn", key), digest(key)
+    with cache.lock(key):
+        stored = cache.read("drawn", receipt)
+        if stored is None or stored[0] != _digests(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+            draw_dataset(folder, name, dataset.drawn, scale)
+            cache.write("drawn", receipt, _digests(folder), {})
+    return folder
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    return {path.name: file_digest(path) for path in folder.glob("*")}

@@ -1,0 +1,112 @@
+"""S3 for photos, tables and checkpoints. Only the driver talks to it."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import boto3
+from botocore.exceptions import BotoCoreError, ClientError
+
+from raytraits.data.photos import SUFFIXES
+from raytraits.errors import RaytraitsError
+from raytraits.files import atomically, file_digest
+from raytraits.progress import Progress
+
+DOWNLOADS_AT_ONCE = 10  # the size of boto3's connection pool
+
+
+class S3Folder:
+    def __init__(self, url: str) -> None:
+        if not url.startswith("s3://"):
+            raise RaytraitsError(f"{url!r} is not an S3 address; write s3://BUCKET/FOLDER.")
+        self._url = url
+        self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix.strip('/')}/".lstrip("/")
+        with self._plain_errors():
+            self._client = boto3.Session().client("s3")
+
+    def list(self, starting: str = "") -> dict[str, str]:
+        """Each object's ETag, by its path below the folder."""
+        with self._plain_errors():
+            pages = self._client.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, Prefix=self._prefix + starting
+            )
+            found = [entry for page in pages for entry in page.get("Contents", [])]
+        return {entry["Key"].removeprefix(self._prefix): entry["ETag"] for entry in found}
+
+    def get(self, name: str) -> bytes | None:
+        with self._plain_errors():
+            try:
+                answer = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
+            except self._client.exceptions.NoSuchKey:
+                return None
+            return bytes(answer["Body"].read())
+
+    def put(self, name: str, content: bytes) -> None:
+        with self._plain_errors():
+            self._client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=content)
+
+    def delete(self, name: str) -> None:
+        with self._plain_errors():
+            self._client.delete_object(Bucket=self._bucket, Key=self._prefix + name)
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (BotoCoreError, ClientError) as error:
+            raise RaytraitsError(f"{self._url}: {error}") from None
+
+
+def mirror_photos(url: str, folder: Path, progress: Progress) -> Path:
+    source = S3Folder(url)
+    tags = {
+        name: tag for name, tag in source.list().items() if Path(name).suffix.lower() in SUFFIXES
+    }
+    if not tags:
+        raise RaytraitsError(f"{url} holds no photos.")
+    return _mirror(source, tags, folder, progress)
+
+
+def mirror_file(url: str, folder: Path, progress: Progress) -> Path:
+    parent, _, name = url.rpartition("/")
+    source = S3Folder(parent)
+    if name not in (tags := source.list(name)):
+        raise RaytraitsError(f"There is no table {url}.")
+    return _mirror(source, {name: tags[name]}, folder, progress) / name
+
+
+def _mirror(source: S3Folder, tags: dict[str, str], folder: Path, progress: Progress) -> Path:
+    """Make a local folder hold just these objects, fetching those that changed on either side."""
+    for name in tags:
+        if {"", ".", ".."} & set(name.split("/")):
+            raise RaytraitsError(f"The S3 object {name!r} has no path of its own; rename it.")
+    files, receipts = folder / "files", folder / "receipts"
+    for stale in [path for path in files.rglob("*") if path.is_file()]:
+        if stale.relative_to(files).as_posix() not in tags:
+            stale.unlink()
+
+    def receipt(name: str) -> bytes:
+        return f"{tags[name]} {file_digest(files / name)}".encode()
+
+    def current(name: str) -> bool:
+        there = (files / name).is_file() and (receipts / name).is_file()
+        return there and (receipts / name).read_bytes() == receipt(name)
+
+    def fetch(name: str) -> None:
+        if (content := source.get(name)) is None:
+            raise RaytraitsError(f"The S3 object {name!r} vanished while being read. Run again.")
+        with atomically(files / name) as scratch:
+            scratch.write_bytes(content)
+        with atomically(receipts / name) as scratch:
+            scratch.write_bytes(receipt(name))
+
+    if missing := [name for name in tags if not current(name)]:
+        with (
+            progress.phase("Copying from S3", len(missing), "files") as phase,
+            ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool,
+        ):
+            for _ in pool.map(fetch, missing):
+                phase.advance()
+    return files

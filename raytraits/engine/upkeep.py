@@ -1,0 +1,121 @@
+"""`raytraits cache`: which studies need which cache entries, and removing the rest."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from rich import box
+from rich.filesize import decimal
+from rich.table import Table
+from rich.text import Text
+
+from raytraits.errors import RaytraitsError
+from raytraits.files import atomically
+from raytraits.progress import Progress
+from raytraits.workspace import Workspace
+
+KINDS = {
+    "photos": "aligned faces",
+    "stacks": "faces stacked for training",
+    "fits": "finished stages, trials and refits",
+    "checkpoints": "unfinished stages",
+    "drawn": "drawn data sets",
+    "s3": "copies from S3",
+}
+FINISHED, UNFINISHED = ".finished", ".unfinished"
+
+
+@dataclass(frozen=True)
+class CacheUsage:
+    """Sizes in bytes, by kind of entry."""
+
+    needed: dict[str, int]
+    unused: dict[str, int]
+    studies: list[str]
+    pruned: bool
+
+    def __rich__(self) -> Table:
+        caption = Text(f"Needed by: {', '.join(self.studies) or 'no study'}")
+        table = Table("", box=box.SIMPLE_HEAD, caption=caption, caption_justify="left")
+        for title in ("needed", "removed" if self.pruned else "unused"):
+            table.add_column(title, justify="right")
+        for kind, meaning in KINDS.items():
+            table.add_row(meaning, decimal(self.needed[kind]), decimal(self.unused[kind]))
+        totals = (decimal(sum(sizes.values())) for sizes in (self.needed, self.unused))
+        table.add_row("in all", *totals, style="bold")
+        return table
+
+
+@contextmanager
+def claim(workspace: Workspace, study: str, progress: Progress) -> Iterator[Callable[[str], None]]:
+    """Hold a study's name in the workspace. Yields a function that notes a key as needed."""
+    lock = FileLock(workspace.lock(f"study-{study}"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        progress.say(f"The study {study!r} is already running in {workspace.root}; waiting for it.")
+        lock.acquire()
+    with ExitStack() as stack:
+        stack.callback(lock.release)
+        with FileLock(workspace.lock("pruning")):  # lets a pruning that has begun end first
+            (notes := workspace.cache / "needed").mkdir(exist_ok=True)
+        # Unbuffered, so that pruning spares the work of a run that was killed.
+        log = stack.enter_context((notes / f"{study}{UNFINISHED}").open("ab", buffering=0))
+        keys: set[str] = set()
+
+        def note(key: str) -> None:
+            if key not in keys:
+                keys.add(key)
+                log.write(f"\n{key}".encode())
+
+        yield note
+        with atomically(notes / f"{study}{FINISHED}") as scratch:
+            scratch.write_text("\n".join(keys))
+        (notes / f"{study}{UNFINISHED}").unlink()
+
+
+def cache(*, out: str | Path = "runs", prune: bool = False) -> CacheUsage:
+    """Measure the workspace's cache and, with `prune`, remove what no study needs.
+
+    A study needs what its latest results came from, and what its unfinished runs have computed.
+    """
+    workspace = Workspace.at(out)
+    if not (workspace.cache / "locks").is_dir():
+        raise RaytraitsError(f"There is no cache in {workspace.root}. Give --out.")
+    with ExitStack() as stack:
+        if prune:
+            stack.enter_context(FileLock(workspace.lock("pruning")))
+            _require_idle(workspace)
+        notes = [
+            path
+            for path in sorted(workspace.cache.glob("needed/*finished"))
+            if path.suffix == UNFINISHED or (workspace.root / path.stem).is_dir()
+        ]
+        keys = {key for path in notes for key in path.read_text(errors="replace").split()}
+        needed, unused = dict.fromkeys(KINDS, 0), dict.fromkeys(KINDS, 0)
+        for kind in KINDS:
+            for entry in list(workspace.cache.glob(f"{kind}/??/*")):
+                (needed if entry.name in keys else unused)[kind] += _size(entry)
+                if prune and entry.name not in keys:
+                    shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+    studies = [path.stem + " (unfinished)" * (path.suffix == UNFINISHED) for path in notes]
+    return CacheUsage(needed, unused, studies, prune)
+
+
+def _require_idle(workspace: Workspace) -> None:
+    for path in workspace.cache.glob("locks/study-*.lock"):
+        try:
+            FileLock(path).acquire(blocking=False).lock.release()
+        except Timeout:
+            study = path.stem.removeprefix("study-")
+            raise RaytraitsError(f"The study {study!r} is running; prune when it ends.") from None
+
+
+def _size(entry: Path) -> int:
+    try:
+        return sum(path.stat().st_size for path in [entry, *entry.rglob("*")] if path.is_file())
+    except FileNotFoundError:  # a running study has just renamed it
+        return 0

@@ -1,0 +1,140 @@
+"""Clusters of real Ray nodes on this machine: lost workers, new nodes and logical GPUs."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.faults.harness import Run, assert_as_if_undisturbed, descendants
+from tests.studies import read, stored, wait_for, with_photos_of, write_study
+
+
+class Nodes:
+    """Each node has a loopback address of its own, by which the records tell them apart."""
+
+    address = "127.0.0.10:6379"
+
+    def __init__(self, home):
+        self.home, self._nodes = home, []
+        home.mkdir()
+        (home / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray asks which cloud it is on
+        self.environment = os.environ | {
+            "RAY_ADDRESS": "",
+            "HOME": str(home),
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": "0" * 64,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
+            "RAY_worker_niceness": "0",
+        }
+
+    def add(self, cpus, gpus=0):
+        number = len(self._nodes)
+        role = (
+            ["--head", "--port=6379", "--include-dashboard=false"]
+            if number == 0
+            else [f"--address={self.address}"]
+        )
+        command = [Path(sys.executable).with_name("ray"), "start", "--block", *role]
+        command += [
+            f"--num-cpus={cpus}",
+            f"--num-gpus={gpus}",
+            f"--node-ip-address=127.0.0.{10 + number}",
+        ]
+        command += ["--object-store-memory=200000000", "--min-worker-port=0", "--max-worker-port=0"]
+        log = self.home / f"node{number}.log"
+        with log.open("w") as file:
+            unbuffered = self.environment | {"PYTHONUNBUFFERED": "1"}
+            node = psutil.Popen(command, env=unbuffered, stdout=file, stderr=subprocess.STDOUT)
+        self._nodes.append(node)
+        wait_for(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None)
+        assert node.poll() is None, log.read_text()
+        return node
+
+    def run(self, study, workspace, *arguments):
+        return Run(study, workspace, "--address", self.address, *arguments, env=self.environment)
+
+    def remove(self, node):
+        if node.poll() is None:
+            for process in [*node.children(recursive=True), node]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            node.wait()
+
+    def close(self):
+        for node in self._nodes:
+            self.remove(node)
+
+
+@pytest.fixture
+def nodes(isolated, tmp_path):
+    nodes = Nodes(tmp_path / "home")
+    yield nodes
+    nodes.close()
+
+
+def provenance(workspace):
+    return json.loads((workspace / "small" / "provenance.json").read_text())
+
+
+def test_killed_workers_a_lost_node_and_a_new_one_change_nothing(nodes, study, reference, tmp_path):
+    workspace = with_photos_of(reference, tmp_path / "runs")
+    nodes.add(cpus=0)
+    first = nodes.add(cpus=2)
+    run = nodes.run(study, workspace)
+
+    run.until(lambda: stored(workspace, "checkpoints"))
+    descendants(first, "RayTrainWorker")[-1].kill()
+    run.until(lambda: len(stored(workspace, "fits")) > 2)
+    run.until(lambda: descendants(first, "Trainable.train"))[0].kill()
+    run.until(lambda: len(stored(workspace, "fits")) > 10)
+    nodes.remove(first)
+    run.until(lambda: "Waiting for nodes" in run.output)
+    nodes.add(cpus=2)
+
+    run.finish()
+    assert_as_if_undisturbed(workspace, reference)
+    assert list(provenance(workspace)["fits_by_place"]) == ["127.0.0.11 cpu", "127.0.0.12 cpu"]
+
+
+def test_gpus_are_used_without_a_flag_and_shared_out(nodes, reference, tmp_path):
+    """The GPUs are logical: Ray places work on them, and PyTorch then computes on the CPU."""
+    regimes = {"transfer": ["tags"], "serial": ["rated"]}
+    study = write_study(
+        tmp_path, regimes=regimes, folds=2, trials=2, pretraining={"epochs": 900, "patience": None}
+    )
+    workspace = with_photos_of(reference, tmp_path / "runs")
+    kinds = {
+        "head": {"resources": {"CPU": 1}, "max_workers": 0},
+        "gpu": {"resources": {"CPU": 4, "GPU": 2}},
+    }
+    autoscaler = {"head_node_type": "head", "max_workers": 1, "available_node_types": kinds}
+    (nodes.home / "ray_bootstrap_config.yaml").write_text(json.dumps(autoscaler))
+    nodes.add(cpus=1)
+
+    refusal = nodes.run(study, workspace, "--set", "workers_per_fit=3").finish(status=2)
+    assert "needs 3 GPUs, but there can be at most 5 cores and 2 GPUs" in refusal
+
+    run = nodes.run(study, workspace)
+    run.until(lambda: "Waiting for nodes: the next fit needs 1 GPU," in run.output)
+    worker = nodes.add(cpus=4, gpus=2)  # as the autoscaler would
+    run.until(lambda: len(descendants(worker, "RayTrainWorker")) == 2)
+    run.until(lambda: len(descendants(worker, "Trainable")) > 2)
+    assert "Does that node have PyTorch's CUDA build?" in run.finish()
+    record = provenance(workspace)
+    stages = {place for chain in record["pretraining"].values() for place in chain[0]["places"]}
+    assert stages == {f"127.0.0.11 cpu (GPU {gpu}, which PyTorch could not use)" for gpu in (0, 1)}
+    assert set(record["fits_by_place"]) <= stages
+
+
+def test_fits_on_train_groups_that_need_every_core_do_not_deadlock(reference, tmp_path):
+    study = write_study(tmp_path, regimes={"baseline": []}, folds=2, trials=0, workers_per_fit=2)
+    workspace = with_photos_of(reference, tmp_path / "runs")
+    Run(study, workspace, "--cpus", 2).finish()
+    assert provenance(workspace)["fits_by_place"] == {"127.0.0.1 cpu + 127.0.0.1 cpu": 2}
+    assert read(workspace, "predictions").query("regime == 'baseline'").prediction.count() == 270
