@@ -15,6 +15,8 @@ provider:
 auth:
   ssh_user: ubuntu
 
+# Version 1 keeps the image that the stack first found. With a newer one, `ray up` would replace
+# the head, and delete its disk.
 head_node_type: head
 available_node_types:
   head:
@@ -22,7 +24,7 @@ available_node_types:
     resources: {CPU: 6}   # of 8; the driver and MLflow need the rest
     node_config:
       InstanceType: m6i.2xlarge
-      LaunchTemplate: {LaunchTemplateName: raytraits-head, Version: $Latest}
+      LaunchTemplate: {LaunchTemplateName: raytraits-head, Version: "1"}
   gpu:
     min_workers: 0
     max_workers: 4
@@ -30,7 +32,7 @@ available_node_types:
     node_config:
       InstanceType: g4dn.xlarge
       InstanceMarketOptions: {MarketType: spot}
-      LaunchTemplate: {LaunchTemplateName: raytraits-worker, Version: $Latest}
+      LaunchTemplate: {LaunchTemplateName: raytraits-worker, Version: "1"}
 
 # The package's files and no others, so that photos and results in this folder stay here.
 file_mounts:

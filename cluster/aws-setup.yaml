@@ -24,7 +24,7 @@ Resources:
   Firewall:
     Type: AWS::EC2::SecurityGroup
     Properties:
-      GroupDescription: SSH from one address, and anything between the cluster's own nodes
+      GroupDescription: SSH from one address, and anything between the nodes
       SecurityGroupIngress:
         - {IpProtocol: tcp, FromPort: 22, ToPort: 22, CidrIp: !Ref SshAddress}
   BetweenNodes:

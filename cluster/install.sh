@@ -15,9 +15,16 @@ if ! { has_venv && has_model && command -v tmux >/dev/null; } && command -v apt-
 fi
 
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11) and "raytraits needs Python 3.11 or newer; export RAYTRAITS_PYTHON in ~/.profile")'
-[[ -x $root/venv/bin/pip ]] || "$python" -m venv "$root/venv"
-rm -rf "$root/source/build"
-"$root/venv/bin/pip" install --quiet --constraint "$root/source/constraints.txt" "$root/source"
+# Machines that share a home folder install once, and never under a study that is running.
+exec 9>"$root/install.lock"
+flock 9
+rm -rf "$root/source/build" "$root"/source/*.egg-info
+source_digest=$(cd "$root/source" && find . -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum)
+if [[ $source_digest != "$(cat "$root/venv/installed" 2>/dev/null)" ]]; then
+  [[ -x $root/venv/bin/pip ]] || "$python" -m venv "$root/venv"
+  "$root/venv/bin/pip" install --quiet --constraint "$root/source/constraints.txt" "$root/source"
+  echo "$source_digest" >"$root/venv/installed"
+fi
 "$root/venv/bin/python" -c 'from raytraits.data.landmark_model import find_landmark_model; find_landmark_model(print)'
 
 # Ray's later commands, and yours, find the environment through this line.

@@ -14,12 +14,13 @@ from raytraits.study.dataset import Drawn
 from raytraits.study.schema import Study
 
 TRAITS = ["attractiveness", "dominance", "trustworthiness"]
-RAYTRAITS = [sys.executable, "-m", "raytraits"]
+# A test run in the background would hand down its deafness to Ctrl-C.
+RAYTRAITS = ["env", "--default-signal=INT", sys.executable, "-m", "raytraits"]
 
 
-def write_study(folder, **changes):
-    """Thirty people with three photos each, and two small sources."""
-    draw_dataset(folder / "photos", "main", Drawn(people=30, photos_each=3), (1, 7))
+def write_study(folder, people=30, **changes):
+    """Three photos of each person, and two small sources."""
+    draw_dataset(folder / "photos", "main", Drawn(people=people, photos_each=3), (1, 7))
     study = {
         "target": "main",
         "datasets": {

@@ -36,3 +36,6 @@ class Board:
     def take_all(self, prefix: str) -> list[Any]:
         items: list[Any] = ray.get(self._actor.take_all.remote(prefix))
         return items
+
+    def close(self) -> None:
+        ray.kill(self._actor)

@@ -6,12 +6,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import psutil
 import yaml
 
 from raytraits.engine.hardware import NOTHING, Hardware
 from raytraits.errors import RaytraitsError
 
-AUTOSCALER_FILE = "~/ray_bootstrap_config.yaml"  # where `ray up` leaves the cluster file
+AUTOSCALER_OPTION = "--autoscaling-config="
 
 
 def find_cluster(address: str | None) -> str | None:
@@ -66,8 +67,17 @@ def live_hardware() -> Hardware:
 
 
 def autoscaler_config() -> dict[str, Any]:
-    path = Path(AUTOSCALER_FILE).expanduser()
-    return (yaml.safe_load(path.read_text()) or {}) if path.is_file() else {}
+    """The cluster file of the autoscaler that runs here, if any. The file outlives `ray down`."""
+    import ray
+
+    address = f"--gcs-address={ray.get_runtime_context().gcs_address}"
+    for process in psutil.process_iter(["cmdline"]):
+        words = process.info["cmdline"] or []
+        for word in words if address in words else ():
+            if word.startswith(AUTOSCALER_OPTION):
+                path = Path(word.removeprefix(AUTOSCALER_OPTION)).expanduser()
+                return dict(yaml.safe_load(path.read_text()))
+    return {}
 
 
 def listed_machines(config: dict[str, Any]) -> int:

@@ -14,7 +14,7 @@ from raytraits.engine.ray_session import DRIVER_ENVIRONMENT, environment, joined
 from raytraits.errors import RaytraitsError
 from raytraits.progress import Progress
 
-JOIN_SECONDS = 120
+JOIN_SECONDS = 600  # a new machine first installs PyTorch
 WATCH_SECONDS = 5
 
 
@@ -28,7 +28,7 @@ class Compute(ExitStack):
         if cpus is not None and (address not in (None, "local") or self._borrowed):
             raise RaytraitsError("--cpus does nothing on an existing Ray cluster; leave it out.")
         self._address = None if cpus or self._borrowed else cluster.find_cluster(address)
-        self._cpus, self._progress = cpus, progress
+        self._cpus, self.progress = cpus, progress
         self._started = self._short = False
         self._watched_at = -float("inf")
 
@@ -47,7 +47,7 @@ class Compute(ExitStack):
         lines += [f"  {address}: {hardware}" for address, hardware in nodes]
         if most != live:
             lines.append(f"  The autoscaler can grow it to {most}.")
-        self._progress.say("\n".join(lines))
+        self.progress.say("\n".join(lines))
         return most
 
     def start(self) -> None:
@@ -59,19 +59,21 @@ class Compute(ExitStack):
         elif self._address:
             self.enter_context(joined_ray(self._address))
         else:
-            self._progress.say(f"Starting Ray on this machine with {self.hardware}.")
+            self.progress.say(f"Starting Ray on this machine with {self.hardware}.")
             self.enter_context(local_ray(self.hardware.cpus, self.hardware.gpus))
 
-    def watch(self, workers: int) -> None:
+    def watch(self, workers: int, setting: str) -> None:
         """Call this often. It says so when work that needs `workers` is waiting for nodes."""
         if time.monotonic() - self._watched_at < WATCH_SECONDS:
             return
         self._watched_at, live = time.monotonic(), cluster.live_hardware()
         have, unit = (live.gpus, "GPU") if self.hardware.gpus else (live.cpus, "core")
         if have < workers and not self._short:
-            self._progress.say(
+            self.progress.say(
                 f"Waiting for nodes: the next fit needs {workers} {unit}{'s' * (workers > 1)}, and "
                 f"the cluster has {live}. `ray status` shows what the autoscaler is doing."
+                + f" A lower {setting} would need fewer."
+                * (workers > 1)
             )
         self._short = have < workers
 
@@ -79,9 +81,9 @@ class Compute(ExitStack):
         # Whether there are GPUs decides the cache keys, so it should not depend on who joins first.
         if (joined := len(cluster.live_nodes())) >= listed:
             return
-        self._progress.say(
+        self.progress.say(
             f"{joined} of the cluster file's {listed} machines have joined. "
-            f"Waiting up to {JOIN_SECONDS} s for the others."
+            f"Waiting up to {JOIN_SECONDS // 60} minutes for the others; `ray status` shows them."
         )
         deadline = time.monotonic() + JOIN_SECONDS
         while len(cluster.live_nodes()) < listed and time.monotonic() < deadline:

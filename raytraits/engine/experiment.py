@@ -1,7 +1,7 @@
 """Runs the scheduler's jobs as the trials of one Ray Tune experiment, on reused actors."""
 
 import tempfile
-from collections import Counter
+from contextlib import closing
 from dataclasses import asdict
 from typing import Any
 
@@ -9,15 +9,15 @@ import ray
 from ray import tune
 from ray.tune.search import Searcher
 
+from raytraits.engine.attempts import Attempts, cause_in
 from raytraits.engine.board import Board
 from raytraits.engine.compute import Compute
 from raytraits.engine.fit_actor import FitActor, Supplies
 from raytraits.engine.hardware import Hardware
-from raytraits.engine.jobs import ATTEMPTS, VERSIONS, Job
+from raytraits.engine.jobs import VERSIONS, Job
 from raytraits.engine.ray_session import environment, quiet_ray
 from raytraits.engine.scheduler import Scheduler
-from raytraits.engine.worker import death_cause
-from raytraits.learn.fit import Images, Model, Outcome
+from raytraits.learn.fit import Images, Model
 
 
 def run_experiment(
@@ -34,6 +34,7 @@ def run_experiment(
     )
     searcher = _CellSearcher(scheduler, supplies.board, compute, workers, slots)
     with (
+        closing(supplies.board),
         tempfile.TemporaryDirectory() as storage,
         # Pending trials are what makes the autoscaler add nodes, and what a new node takes up.
         environment({"TUNE_MAX_PENDING_TRIALS_PG": str(slots)}),
@@ -77,7 +78,7 @@ class _CellSearcher(Searcher):
         self._scheduler, self._board, self._compute = scheduler, board, compute
         self._workers, self._slots = workers, slots
         self._jobs: dict[str, Job] = {}
-        self._losses: Counter[str] = Counter()
+        self._attempts = Attempts(compute.progress.say)
         self._ended: list[tuple[str, str]] = []
 
     def suggest(self, trial_id: str) -> Any:
@@ -100,19 +101,18 @@ class _CellSearcher(Searcher):
 
     def settle(self) -> None:
         """Hand on what has ended. Kept out of Tune's own handlers, which swallow a full disk."""
-        self._compute.watch(self._workers)
+        self._compute.watch(self._workers, "workers_per_fit")
         while self._ended:
             trial_id, cause = self._ended.pop(0)
             if (job := self._jobs.pop(trial_id, None)) is None:
                 continue
             outcome = self._board.take(f"outcome/{trial_id}") or cause
             if isinstance(outcome, str):
-                self._losses[job.key] += 1
-                if self._losses[job.key] < ATTEMPTS:
-                    self._scheduler.give_back(job)
-                    continue
-                outcome = Outcome("failed", f"lost {ATTEMPTS} times, lastly because {outcome}")
-            self._scheduler.finish(job, outcome)
+                outcome = self._attempts.lose(job.key, outcome)
+            if outcome is None:
+                self._scheduler.give_back(job)
+            else:
+                self._scheduler.finish(job, outcome)
 
     # Resuming replays the cache, so Tune has no state of ours to save.
     def save(self, checkpoint_path: str) -> None:
@@ -130,7 +130,7 @@ class _Bookkeeper(tune.Callback):
         self._searcher.note_end(trial.trial_id, "its outcome went missing")
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self._searcher.note_end(trial.trial_id, death_cause(str(trial.get_error())))
+        self._searcher.note_end(trial.trial_id, cause_in(str(trial.get_error())))
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         self._searcher.settle()

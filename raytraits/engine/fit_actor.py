@@ -8,10 +8,12 @@ import ray
 import torch
 from ray import tune
 
+from raytraits.engine.attempts import one_line
 from raytraits.engine.board import Board
+from raytraits.engine.group_member import Member, as_member
 from raytraits.engine.jobs import Job
-from raytraits.engine.train_group import Member, run_on_group
-from raytraits.engine.worker import one_line, place, prepare_worker, resident
+from raytraits.engine.train_group import packed, run_on_group
+from raytraits.engine.worker import place, prepare_worker, resident
 from raytraits.learn.fit import Model, Outcome
 from raytraits.learn.loop import train
 
@@ -34,9 +36,7 @@ class FitActor(tune.Trainable):
     def setup(self, config: dict[str, Any], supplies: Supplies) -> None:  # type: ignore[override]
         self._supplies = supplies
         if supplies.workers == 1:
-            prepare_worker(supplies.versions)
-            usable = supplies.device == "cuda" and torch.cuda.is_available()
-            self._device = torch.device("cuda", 0) if usable else torch.device("cpu")
+            self._device = prepare_worker(supplies.versions)
             self._images = resident(ray.get(supplies.images), self._device)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -49,7 +49,8 @@ class FitActor(tune.Trainable):
             _report(supplies.board, ticket, job, self.fit(job))
         else:
             work = partial(_fit_as_member, supplies, ticket, job)
-            if cause := run_on_group(work, supplies.workers, supplies.device, supplies.versions):
+            member = packed(partial(as_member, work, supplies.versions))
+            if cause := run_on_group(member, supplies.workers, supplies.device):
                 supplies.board.pin(f"outcome/{ticket}", cause)
         return {"done": True}
 
@@ -58,9 +59,10 @@ class FitActor(tune.Trainable):
         try:
             outcome = train(job.fit, self._images, parent, self._device)
         except Exception as error:  # out of memory, say: this trial fails and the actor lives on
+            if self._device.type == "cuda":
+                raise  # a neighbour on this GPU may be to blame, so try again in a new process
             outcome = Outcome("failed", one_line(error))
-        if outcome.status == "failed":
-            torch.cuda.empty_cache()  # other fits share this GPU
+        torch.cuda.empty_cache()  # other fits share this GPU
         return replace(outcome, places=(place(self._device),))
 
 

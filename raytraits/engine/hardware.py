@@ -41,12 +41,5 @@ class Hardware:
                 f"can be at most {self}; the nearest valid value is {self.workers}."
             )
 
-    def stage_workers(self, chains: int, batch_size: int) -> int:
-        """GPUs are shared out among the independent chains of stages.
-
-        On CPUs a stage gets one worker, so that results do not depend on the number of cores.
-        """
-        return max(1, min(self.gpus // max(chains, 1), batch_size))
-
 
 NOTHING = Hardware(0, 0)

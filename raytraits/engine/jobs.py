@@ -15,8 +15,6 @@ from raytraits.learn.settings import CnnShape
 METHOD_VERSION = 1
 # Without the build's tag, in which a CPU head and its GPU workers may differ.
 VERSIONS = METHOD_VERSION, version("torch").partition("+")[0]
-ATTEMPTS = 5  # for a fit whose processes die under it
-UNUSED_GPU = "which PyTorch could not use"
 
 
 @dataclass(frozen=True, eq=False)

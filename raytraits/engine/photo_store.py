@@ -88,7 +88,9 @@ class PhotoStore:
                 for photo in photos:
                     _, arrays = self._cache.read("photos", photo.key) or _vanished()
                     file.write(arrays["crop"].tobytes())
-        return Stack(np.memmap(path, np.uint8, "r", shape=shape), digests.reshape(-1, 32))
+        # As a plain view, which Ray shares between workers; it would copy a memmap to each.
+        images = np.asarray(np.memmap(path, np.uint8, "r", shape=shape))
+        return Stack(images, digests.reshape(-1, 32))
 
     def _stored(self, key: str, content_digest: str) -> Photo | None:
         if (entry := self._cache.read("photos", key)) is None:

@@ -3,11 +3,30 @@
 from collections.abc import Iterable
 from contextlib import closing
 
+from raytraits.engine.cache import Cache
 from raytraits.engine.compute import Compute
+from raytraits.engine.hardware import Hardware
 from raytraits.engine.jobs import Context, FitStore, Job
 from raytraits.engine.stages import Stage
+from raytraits.files import digest
 from raytraits.learn.fit import Images, Outcome
 from raytraits.progress import Progress
+from raytraits.study.schema import Study
+
+
+def group_size(name: str, study: Study, hardware: Hardware, cache: Cache) -> int:
+    """Workers per stage. A study keeps its first size, since another would change its keys."""
+    workers = study.pretraining.workers if study.chains else 1
+    if workers is None and hardware.gpus:
+        key = digest("group size", name)
+        stored = cache.read("fits", key)
+        if stored and stored[0]["workers"] <= hardware.gpus:
+            return int(stored[0]["workers"])
+        workers = max(1, min(hardware.gpus // study.chains, study.pretraining.batch_size))
+        cache.write("fits", key, {"workers": workers}, {})
+    # On CPUs a stage gets one worker, so that results do not depend on the number of cores.
+    hardware.require("pretraining.workers", workers or 1)
+    return workers or 1
 
 
 def pretrain(

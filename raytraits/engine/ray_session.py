@@ -21,6 +21,7 @@ DRIVER_ENVIRONMENT = {
     "RAY_ENABLE_AUTO_CONNECT": "0",  # a call after shutdown would start a Ray with every default
     "RAY_AIR_NEW_OUTPUT": "0",  # the new one prints even at verbose=0
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process; we checkpoint by ourselves
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -79,6 +80,7 @@ def local_ray(cpus: int, gpus: int) -> Iterator[None]:
                 logging_level=logging.CRITICAL,
                 _temp_dir=str(scratch),
             )
+        stack.enter_context(_no_notices_from_nodes())
         yield
 
 
@@ -92,9 +94,22 @@ def joined_ray(address: str) -> Iterator[None]:
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             raise RaytraitsError(f"No Ray cluster could be joined at {address}: {error}") from None
         try:
-            yield
+            with _no_notices_from_nodes():
+                yield
         finally:
             ray.shutdown()
+
+
+@contextmanager
+def _no_notices_from_nodes() -> Iterator[None]:
+    """Ray prints a page about each lost process, whatever log_to_driver says. We print a line."""
+    from ray._private import worker
+
+    worker._worker_logs_enabled = False
+    try:
+        yield
+    finally:
+        worker._worker_logs_enabled = True
 
 
 @contextmanager

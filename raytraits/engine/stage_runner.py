@@ -8,12 +8,14 @@ from typing import Any
 
 import ray
 
+from raytraits.engine.attempts import Attempts, one_line
 from raytraits.engine.board import Board
 from raytraits.engine.cluster import on_this_node
 from raytraits.engine.compute import Compute
-from raytraits.engine.jobs import ATTEMPTS, VERSIONS, Context, FitStore, Job
-from raytraits.engine.train_group import Member, run_on_group
-from raytraits.engine.worker import one_line, resident
+from raytraits.engine.group_member import Member, as_member
+from raytraits.engine.jobs import VERSIONS, Context, FitStore, Job
+from raytraits.engine.train_group import packed, run_on_group
+from raytraits.engine.worker import resident
 from raytraits.learn.fit import Checkpoint, Images, Model, Outcome
 from raytraits.learn.loop import train
 from raytraits.progress import Phase
@@ -47,7 +49,7 @@ class StageRunner:
         self._lanes: dict[Any, list[Job]] = {}
         self._jobs: dict[str, Job] = {}
         self._epochs: Counter[str] = Counter()
-        self._losses: Counter[str] = Counter()  # groups lost since a stage last gained anything
+        self._attempts = Attempts(compute.progress.say)
 
     @property
     def busy(self) -> list[list[Job]]:
@@ -63,11 +65,12 @@ class StageRunner:
         work = partial(_train_stages, jobs, self._images, parents, resumes, self._board)
         # As a task, since a trainer blocks its caller and takes over Ctrl-C.
         task: Any = ray.remote(max_retries=0, **on_this_node())(run_on_group)
-        self._lanes[task.remote(work, self._context.workers, self._context.device, VERSIONS)] = jobs
+        member = packed(partial(as_member, work, VERSIONS))
+        self._lanes[task.remote(member, self._context.workers, self._context.device)] = jobs
 
     def poll(self) -> None:
         """Wait a moment, and store what the groups have sent."""
-        self._compute.watch(self._context.workers)
+        self._compute.watch(self._context.workers, "pretraining.workers")
         ended, _ = ray.wait(list(self._lanes), timeout=0.5)
         for news in self._board.take_all("stage/"):
             self._store_news(news)
@@ -77,20 +80,19 @@ class StageRunner:
                 cause = ray.get(lane)
             except ray.exceptions.RayError as error:
                 cause = one_line(error)
-            if cause and stuck:
-                self._losses[stuck[0]] += 1
-                if self._losses[stuck[0]] >= ATTEMPTS:
-                    self._outcomes[stuck[0]] = Outcome("failed", cause)
+            if cause and stuck and (failure := self._attempts.lose(stuck[0], cause)):
+                self._outcomes[stuck[0]] = failure
 
     def close(self) -> None:
         for lane in self._lanes:
             ray.cancel(lane, force=True)
+        self._board.close()
 
     def _store_news(self, news: _News) -> None:
         self._count(news.key, news.epochs, worked=True)
         if news.checkpoint is not None:
             self._store.save_checkpoint(news.key, news.checkpoint)
-            self._losses[news.key] = 0
+            self._attempts.forgive(news.key)
         if news.outcome is not None:
             self._store.save_outcome(news.key, news.outcome)
             self._outcomes[news.key] = news.outcome

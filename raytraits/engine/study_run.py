@@ -8,9 +8,9 @@ import numpy as np
 from raytraits.engine.cache import Cache
 from raytraits.engine.cells import Cell, plan_cell, plan_folds
 from raytraits.engine.compute import Compute
-from raytraits.engine.jobs import UNUSED_GPU, Context, FitStore
+from raytraits.engine.jobs import Context, FitStore
 from raytraits.engine.prepare import Prepared, prepare
-from raytraits.engine.pretrain import pretrain
+from raytraits.engine.pretrain import group_size, pretrain
 from raytraits.engine.provenance import faces_table, provenance
 from raytraits.engine.scheduler import Scheduler
 from raytraits.engine.search import search_cell
@@ -36,9 +36,8 @@ def run_study(
     compute: Compute,
     progress: Progress,
 ) -> Results:
-    hardware, pretraining = compute.hardware, study.pretraining
-    workers = pretraining.workers or hardware.stage_workers(study.chains, pretraining.batch_size)
-    hardware.require("pretraining.workers", workers if study.chains else 1)
+    hardware = compute.hardware
+    workers = group_size(name, study, hardware, cache)
     hardware.require("workers_per_fit", study.workers_per_fit)
     data = prepare(study, cache, compute, progress)
     ratings = data.target.kept_labels.to_numpy(np.float64)
@@ -96,9 +95,7 @@ def run_study(
 
         results = ledger.results(workspace.results(name), faces_table(study, data))
         origin = provenance(study, data, chains, pretrained, stage_context, results.failures)
-        origin["fits_by_place"] = places = ledger.places()
-        if idle := [place for place in places if UNUSED_GPU in place]:
-            progress.say(f"Fits ran on {idle[0]}. Does that node have PyTorch's CUDA build?")
+        origin["fits_by_place"] = ledger.places()
         if moved := publish(results, study, ledger.models(), origin, workspace):
             progress.say(f"The results differ from the earlier ones, which are now in {moved}")
         for arm in study.arms:

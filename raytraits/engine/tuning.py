@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from raytraits.engine.upkeep import claim
 from raytraits.errors import RaytraitsError
+from raytraits.files import digest
 from raytraits.notices import notice
 from raytraits.progress import Progress
-from raytraits.study.reading import load_study
+from raytraits.study.reading import dump_study, load_study
 from raytraits.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -43,13 +44,16 @@ def tune(
     from raytraits.engine.compute import Compute
     from raytraits.engine.study_run import run_study
 
-    backup = None
+    variant, backup = digest(dump_study(parsed))[:8], None
     if checkpoints is not None:
         from raytraits.engine.s3 import S3Folder
 
         backup = S3Folder(checkpoints)
     try:
-        with Compute(cpus, address, progress) as compute, claim(workspace, name, progress) as note:
+        with (
+            Compute(cpus, address, progress) as compute,
+            claim(workspace, name, variant, progress) as note,
+        ):
             cache = Cache(workspace.cache, note, backup)
             return run_study(name, parsed, workspace, cache, compute, progress)
     except OSError as error:

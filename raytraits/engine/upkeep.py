@@ -50,8 +50,13 @@ class CacheUsage:
 
 
 @contextmanager
-def claim(workspace: Workspace, study: str, progress: Progress) -> Iterator[Callable[[str], None]]:
-    """Hold a study's name in the workspace. Yields a function that notes a key as needed."""
+def claim(
+    workspace: Workspace, study: str, variant: str, progress: Progress
+) -> Iterator[Callable[[str], None]]:
+    """Hold a study's name in the workspace. Yields a function that notes a key as needed.
+
+    `variant` tells runs with other settings apart: one that ends does not end the others' claims.
+    """
     lock = FileLock(workspace.lock(f"study-{study}"))
     try:
         lock.acquire(blocking=False)
@@ -63,7 +68,8 @@ def claim(workspace: Workspace, study: str, progress: Progress) -> Iterator[Call
         with FileLock(workspace.lock("pruning")):  # lets a pruning that has begun end first
             (notes := workspace.cache / "needed").mkdir(exist_ok=True)
         # Unbuffered, so that pruning spares the work of a run that was killed.
-        log = stack.enter_context((notes / f"{study}{UNFINISHED}").open("ab", buffering=0))
+        unfinished = notes / f"{study}.{variant}{UNFINISHED}"
+        log = stack.enter_context(unfinished.open("ab", buffering=0))
         keys: set[str] = set()
 
         def note(key: str) -> None:
@@ -74,7 +80,7 @@ def claim(workspace: Workspace, study: str, progress: Progress) -> Iterator[Call
         yield note
         with atomically(notes / f"{study}{FINISHED}") as scratch:
             scratch.write_text("\n".join(keys))
-        (notes / f"{study}{UNFINISHED}").unlink()
+        unfinished.unlink()
 
 
 def cache(*, out: str | Path = "runs", prune: bool = False) -> CacheUsage:
@@ -101,8 +107,8 @@ def cache(*, out: str | Path = "runs", prune: bool = False) -> CacheUsage:
                 (needed if entry.name in keys else unused)[kind] += _size(entry)
                 if prune and entry.name not in keys:
                     shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-    studies = [path.stem + " (unfinished)" * (path.suffix == UNFINISHED) for path in notes]
-    return CacheUsage(needed, unused, studies, prune)
+    names = {p.stem if p.suffix == FINISHED else f"{Path(p.stem).stem} (unfinished)" for p in notes}
+    return CacheUsage(needed, unused, sorted(names), prune)
 
 
 def _require_idle(workspace: Workspace) -> None:

@@ -1,6 +1,7 @@
 """cluster.yaml and its CloudFormation template, against Ray's schema and moto."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -48,10 +49,10 @@ def test_the_cluster_launches_with_ssh_from_one_address_and_a_narrow_role(
     ec2, iam = aws.client("ec2"), aws.client("iam")
     image = ec2.describe_images()["Images"][0]["ImageId"]
     aws.client("ssm").put_parameter(Name="/image", Value=image, Type="String")
-    given = {"SshAddress": "203.0.113.7/32", "Bucket": "faces", "Image": "/image"}
+    given = {"SshAddress": "203.0.113.7/32", "Bucket": "faces"}
     aws.client("cloudformation").create_stack(
         StackName="raytraits",
-        TemplateBody=TEMPLATE,
+        TemplateBody=re.sub(r"/aws/service/\S+", "/image", TEMPLATE),  # moto lacks AWS's own entry
         Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in given.items()],
         Capabilities=["CAPABILITY_IAM"],
     )

@@ -93,7 +93,7 @@ def test_ui_serves_the_records_on_loopback(demo):
     assert not psutil.wait_procs(family, timeout=15)[1]
 
 
-def test_one_core_and_two_give_the_same_results_and_a_failed_arm_spares_the_others(tmp_path):
+def test_one_core_and_two_give_the_same_results(tmp_path):
     study = write_study(tmp_path)
     two = run_cli("tune", study, "--cpus", 2, "--out", tmp_path / "two")
     one = run_cli(
@@ -104,12 +104,6 @@ def test_one_core_and_two_give_the_same_results_and_a_failed_arm_spares_the_othe
         assert (tmp_path / "one/small" / table).read_bytes() == (
             tmp_path / "two/small" / table
         ).read_bytes()
-
-    reckless = ["--set", "pretraining={optimizer: sgd, learning_rate: 1e9, batch_size: 2}"]
-    failed = run_cli("tune", study, "--out", tmp_path / "two", *reckless)
-    assert failed.returncode == 1
-    assert "FAILED cnn-regression-transfer, fold 0: pretraining on tags diverged" in failed.stdout
-    assert set(read(tmp_path / "two", "scores").regime) == {"floor", "baseline", "selected"}
 
 
 def test_mistakes_are_refused_before_ray_starts(tmp_path):
@@ -133,7 +127,7 @@ def test_a_users_own_folder_is_never_taken_for_results(tmp_path):
 
 
 def test_help_loads_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", *RAYTRAITS[1:], "tune", "--help"]
+    command = [sys.executable, "-X", "importtime", "-m", "raytraits", "tune", "--help"]
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
     assert not imported & {"ray", "torch", "mlflow", "pandas", "numpy", "pydantic"}

@@ -10,17 +10,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from safetensors import safe_open
+from typer.testing import CliRunner
 
 import raytraits
+from raytraits.cli import app
 from raytraits.data.drawn import draw_dataset
 from raytraits.engine.board import Board
+from raytraits.engine.group_member import as_member
 from raytraits.engine.jobs import VERSIONS
 from raytraits.engine.ray_session import local_ray
 from raytraits.engine.s3 import S3Folder
-from raytraits.engine.train_group import run_on_group
+from raytraits.engine.train_group import packed, run_on_group
 from raytraits.learn.loop import train
 from raytraits.study.dataset import Drawn
-from tests.studies import TRAITS, mlflow_runs, run_counts, stored, with_photos_of, write_study
+from tests.studies import TRAITS, mlflow_runs, read, run_counts, stored, with_photos_of, write_study
 from tests.toys import assert_same_weights, toy_faces, toy_fit
 
 TASKS = ["regression", "classification"]
@@ -111,27 +114,35 @@ def test_a_folds_test_ratings_reach_neither_its_predictions_nor_its_settings(fir
     assert (before.prediction != after.prediction)[before.fold != 1].mean() > 0.5
 
 
-def test_shuffled_ratings_give_no_skill_where_true_ones_do(copy):
-    settings = {"trials": 2, "cnn.image_size": 24, "training.epochs": 30, "training.batch_size": 10}
-    settings |= {"training.augmentation": 0, "space": {"dropout": [0, 0.1]}}
+def test_shuffled_ratings_give_no_skill_where_true_ones_do(tmp_path):
+    cnn = {"image_size": 32, "first_channels": 8, "second_channels": 16, "hidden_units": 64}
+    training = {"epochs": 12, "batch_size": 10, "learning_rate": 0.003, "augmentation": 0}
+    study = write_study(tmp_path, people=70, trials=1, cnn=cnn, training=training, **BASELINE_ONLY)
 
     def mean_r2():
-        scores = raytraits.tune(
-            copy, out=copy.parent / "runs", overrides=BASELINE_ONLY | settings
-        ).scores
+        scores = raytraits.tune(study, out=tmp_path / "runs").scores
         return scores.query(
             "regime == 'baseline' and trait == 'mean' and metric == 'r2'"
         ).value.item()
 
     def shuffle_people(table):
         # A person's photos keep similar ratings, which a split by photo would mistake for skill.
-        blocks = np.random.default_rng(0).permutation(table[TRAITS].to_numpy().reshape(30, 3, 3))
-        table[TRAITS] = blocks.reshape(90, 3)
+        blocks = np.random.default_rng(0).permutation(table[TRAITS].to_numpy().reshape(-1, 3, 3))
+        table[TRAITS] = blocks.reshape(-1, 3)
         return table
 
-    assert mean_r2() > 0.1
-    edit_ratings(copy, shuffle_people)
+    assert mean_r2() > 0.25
+    edit_ratings(study, shuffle_people)
     assert mean_r2() < 0.03
+
+
+def test_a_failed_arm_is_reported_after_the_others_and_gets_no_score(copy):
+    reckless = "pretraining={optimizer: sgd, learning_rate: 1e9, batch_size: 2}"
+    arguments = ["tune", str(copy), "--out", str(copy.parent / "runs"), "--set", reckless]
+    run = CliRunner().invoke(app, arguments)
+    assert run.exit_code == 1
+    assert "FAILED cnn-regression-transfer, fold 0: pretraining on tags diverged" in run.stdout
+    assert set(read(copy.parent / "runs", "scores").regime) == {"floor", "baseline", "selected"}
 
 
 def test_mlflow_has_a_run_per_arm_fold_and_trial(first):
@@ -311,7 +322,7 @@ def test_two_train_workers_match_one_with_uneven_last_batches():
     def work(member):
         board.pin(f"rank {member.rank}", [train(fit, images, device=member.device) for fit in fits])
 
-    assert run_on_group(work, 2, "cpu", VERSIONS) is None
+    assert run_on_group(packed(partial(as_member, work, VERSIONS)), 2, "cpu") is None
     members = board.take_all("rank")
     assert len(members) == 2
     for outcomes in members:

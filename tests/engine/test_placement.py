@@ -3,24 +3,36 @@ import socket
 import pytest
 
 from raytraits import RaytraitsError
+from raytraits.engine.attempts import Attempts, cause_in
+from raytraits.engine.cache import Cache
 from raytraits.engine.cluster import find_cluster, reachable
 from raytraits.engine.hardware import Hardware
 from raytraits.engine.jobs import Job
-from raytraits.engine.pretrain import share_out
+from raytraits.engine.pretrain import group_size, share_out
+from raytraits.study.reading import load_study
 from tests.toys import toy_faces, toy_fit
 
+SOURCES = ["gallery", "survey", "lab"]
 
-@pytest.mark.parametrize(
-    ("hardware", "chains", "workers"),
-    [
-        (Hardware(64, 0), 1, 1),
-        (Hardware(8, 4), 1, 4),
-        (Hardware(8, 4), 2, 2),
-        (Hardware(8, 2), 3, 1),
-    ],
-)
-def test_gpus_are_divided_among_independent_chains(hardware, chains, workers):
-    assert hardware.stage_workers(chains, batch_size=20) == workers
+
+def test_gpus_are_divided_among_independent_chains_and_a_study_keeps_its_share(tmp_path):
+    def size(name, gpus, chains):
+        regimes = {f"regime{number}": [source] for number, source in enumerate(SOURCES[:chains])}
+        study = load_study("demo", overrides={"regimes": regimes})[1]
+        return group_size(name, study, Hardware(64, gpus), Cache(tmp_path))
+
+    assert [size("a", 0, 1), size("b", 4, 1), size("c", 4, 2), size("d", 2, 3)] == [1, 4, 2, 1]
+    assert [size("b", 4, 2), size("b", 8, 1), size("b", 3, 1)] == [4, 4, 3]
+
+
+def test_a_job_fails_after_five_lost_attempts_and_a_badly_set_up_node_stops_the_study():
+    attempts = Attempts(print)
+    outcomes = [attempts.lose("job", cause_in("torch.OutOfMemoryError: CUDA")) for _ in range(5)]
+    assert outcomes[:4] == [None] * 4 and "out of memory" in outcomes[4].reason
+    with pytest.raises(RaytraitsError, match=r"^Node 1 is wrong"):
+        attempts.lose(
+            "other", cause_in("Traceback\nraytraits.errors.RaytraitsError: Node 1 is wrong")
+        )
 
 
 def test_lanes_keep_a_stage_behind_its_parent_and_balance_the_work():

@@ -12,7 +12,10 @@ from tests.studies import stored
 
 def run(root, study, keys, interrupted=False):
     workspace = Workspace.at(root)
-    with suppress(KeyboardInterrupt), claim(workspace, study, Progress(quiet=True)) as note:
+    with (
+        suppress(KeyboardInterrupt),
+        claim(workspace, study, keys[0], Progress(quiet=True)) as note,
+    ):
         for key in keys:
             Cache(workspace.cache, note).write("fits", key, {}, {})
         if interrupted:
@@ -23,8 +26,8 @@ def run(root, study, keys, interrupted=False):
 def test_pruning_keeps_what_latest_results_and_unfinished_runs_need(tmp_path):
     run(tmp_path, "changed", ["old", "shared"])
     run(tmp_path, "changed", ["new"])
-    run(tmp_path, "other", ["shared"])
     run(tmp_path, "other", ["begun"], interrupted=True)
+    run(tmp_path, "other", ["shared"])
     run(tmp_path, "deleted", ["orphan"])
     (tmp_path / "deleted").rmdir()
 
@@ -38,7 +41,7 @@ def test_pruning_keeps_what_latest_results_and_unfinished_runs_need(tmp_path):
 
 def test_nothing_is_pruned_while_a_study_runs(tmp_path):
     with (
-        claim(Workspace.at(tmp_path), "busy", Progress(quiet=True)),
+        claim(Workspace.at(tmp_path), "busy", "0", Progress(quiet=True)),
         pytest.raises(raytraits.RaytraitsError, match="'busy' is running"),
     ):
         raytraits.cache(out=tmp_path, prune=True)

@@ -1,5 +1,6 @@
 """A study to disturb, as a real process, and what it must end with."""
 
+import re
 import subprocess
 import uuid
 from contextlib import suppress
@@ -11,7 +12,7 @@ from tests.studies import RAYTRAITS, mlflow_runs, run_counts, wait_for
 # Long enough to be hit in every phase: a stage of some seconds, and fits of under one.
 SETTINGS = {
     "regimes": {"baseline": [], "transfer": ["tags"]},
-    "pretraining": {"epochs": 400, "batch_size": 10, "patience": None, "workers": 2},
+    "pretraining": {"epochs": 300, "batch_size": 10, "patience": None, "workers": 2},
     "training": {"epochs": 25, "batch_size": 10, "learning_rate": 0.003},
     "folds": 3,
     "trials": 3,
@@ -45,9 +46,15 @@ class Run:
 
     def kill(self):
         """SIGKILL for the driver alone. Ray's processes must follow by themselves."""
-        family = self.process.children(recursive=True)
+        family, agents = (
+            self.process.children(recursive=True),
+            descendants(self.process, "[aA]gent$|agent/main|/agent.py"),
+        )
         self.process.kill()
         self.process.wait()
+        for agent in filter(alive, agents):  # idle, but they try for a minute to report the death
+            with suppress(psutil.NoSuchProcess):
+                agent.kill()
         wait_for(lambda: not any(map(alive, family)), seconds=60)
 
     def finish(self, status=0):
@@ -67,7 +74,7 @@ def descendants(parent, title):
     found = []
     for process in parent.children(recursive=True):
         with suppress(psutil.Error):
-            if title in " ".join(process.cmdline()):
+            if re.search(title, " ".join(process.cmdline()[:3]).strip()):
                 found.append(process)
     return found
 

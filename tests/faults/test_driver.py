@@ -39,7 +39,7 @@ def test_sigkill_in_every_phase_loses_only_what_was_in_flight(study, reference, 
         kept, outputs[phase] = finished_work(tmp_path), run.output
     assert "Preparing" in outputs["pretraining"] and "Preparing" not in outputs["search"]
     resumed = int(re.search(r"goes on after epoch (\d+)", outputs["search"])[1])
-    assert f"Pretraining: {400 - resumed} epochs in" in outputs["search"]
+    assert f"Pretraining: {300 - resumed} epochs in" in outputs["search"]
     assert models(tmp_path) < 1 + REFITS
 
     left = 1 + TRIALS + REFITS - len(stored(tmp_path, "fits"))

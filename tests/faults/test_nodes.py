@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from ray.cluster_utils import AutoscalingCluster
 
 from tests.faults.harness import Run, assert_as_if_undisturbed, descendants
 from tests.studies import read, stored, wait_for, with_photos_of, write_study
@@ -33,7 +34,7 @@ class Nodes:
             "RAY_worker_niceness": "0",
         }
 
-    def add(self, cpus, gpus=0):
+    def add(self, cpus):
         number = len(self._nodes)
         role = (
             ["--head", "--port=6379", "--include-dashboard=false"]
@@ -43,7 +44,6 @@ class Nodes:
         command = [Path(sys.executable).with_name("ray"), "start", "--block", *role]
         command += [
             f"--num-cpus={cpus}",
-            f"--num-gpus={gpus}",
             f"--node-ip-address=127.0.0.{10 + number}",
         ]
         command += ["--object-store-memory=200000000", "--min-worker-port=0", "--max-worker-port=0"]
@@ -91,7 +91,7 @@ def test_killed_workers_a_lost_node_and_a_new_one_change_nothing(nodes, study, r
     run.until(lambda: stored(workspace, "checkpoints"))
     descendants(first, "RayTrainWorker")[-1].kill()
     run.until(lambda: len(stored(workspace, "fits")) > 2)
-    run.until(lambda: descendants(first, "Trainable.train"))[0].kill()
+    run.until(lambda: descendants(first, "FitActor|Trainable"))[0].kill()
     run.until(lambda: len(stored(workspace, "fits")) > 10)
     nodes.remove(first)
     run.until(lambda: "Waiting for nodes" in run.output)
@@ -102,34 +102,39 @@ def test_killed_workers_a_lost_node_and_a_new_one_change_nothing(nodes, study, r
     assert list(provenance(workspace)["fits_by_place"]) == ["127.0.0.11 cpu", "127.0.0.12 cpu"]
 
 
-def test_gpus_are_used_without_a_flag_and_shared_out(nodes, reference, tmp_path):
-    """The GPUs are logical: Ray places work on them, and PyTorch then computes on the CPU."""
-    regimes = {"transfer": ["tags"], "serial": ["rated"]}
-    study = write_study(
-        tmp_path, regimes=regimes, folds=2, trials=2, pretraining={"epochs": 900, "patience": None}
+@pytest.fixture
+def autoscaled(nodes, monkeypatch):
+    """A CPU head, and Ray's real autoscaler, which may start one node with two logical GPUs."""
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    extra = {"PATH": path, "RAYTRAITS_LOGICAL_GPUS": "1", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    for name, value in (nodes.environment | extra).items():
+        monkeypatch.setenv(name, value)
+    gpu = {"resources": {"CPU": 4, "GPU": 2}, "node_config": {}, "min_workers": 0, "max_workers": 1}
+    cluster = AutoscalingCluster(
+        {"CPU": 1}, {"gpu": gpu}, autoscaler_v2=True, idle_timeout_minutes=5
     )
+    cluster.start()
+    yield
+    cluster.shutdown()
+
+
+def test_gpus_are_found_waited_for_and_shared_out(autoscaled, reference, tmp_path):
+    regimes, long = {"transfer": ["tags"], "serial": ["rated"]}, {"epochs": 500, "patience": None}
+    study = write_study(tmp_path, regimes=regimes, folds=2, trials=2, pretraining=long)
     workspace = with_photos_of(reference, tmp_path / "runs")
-    kinds = {
-        "head": {"resources": {"CPU": 1}, "max_workers": 0},
-        "gpu": {"resources": {"CPU": 4, "GPU": 2}},
-    }
-    autoscaler = {"head_node_type": "head", "max_workers": 1, "available_node_types": kinds}
-    (nodes.home / "ray_bootstrap_config.yaml").write_text(json.dumps(autoscaler))
-    nodes.add(cpus=1)
+    refused = Run(study, tmp_path / "other", "--set", "workers_per_fit=3")
 
-    refusal = nodes.run(study, workspace, "--set", "workers_per_fit=3").finish(status=2)
-    assert "needs 3 GPUs, but there can be at most 5 cores and 2 GPUs" in refusal
-
-    run = nodes.run(study, workspace)
-    run.until(lambda: "Waiting for nodes: the next fit needs 1 GPU," in run.output)
-    worker = nodes.add(cpus=4, gpus=2)  # as the autoscaler would
-    run.until(lambda: len(descendants(worker, "RayTrainWorker")) == 2)
-    run.until(lambda: len(descendants(worker, "Trainable")) > 2)
-    assert "Does that node have PyTorch's CUDA build?" in run.finish()
+    run, everything = Run(study, workspace), psutil.Process(1)
+    run.until(lambda: len(descendants(everything, "RayTrainWorker")) == 2)
+    run.until(lambda: len(descendants(everything, "FitActor|Trainable")) > 2)
+    output = run.finish()
+    assert "The autoscaler can grow it to 5 cores and 2 GPUs" in output
+    assert "Waiting for nodes: the next fit needs 1 GPU," in output
     record = provenance(workspace)
     stages = {place for chain in record["pretraining"].values() for place in chain[0]["places"]}
-    assert stages == {f"127.0.0.11 cpu (GPU {gpu}, which PyTorch could not use)" for gpu in (0, 1)}
+    assert stages == {"127.0.0.1 cpu (GPU 0)", "127.0.0.1 cpu (GPU 1)"}
     assert set(record["fits_by_place"]) <= stages
+    assert "needs 3 GPUs, but there can be at most 5 cores and 2 GPUs" in refused.finish(status=2)
 
 
 def test_fits_on_train_groups_that_need_every_core_do_not_deadlock(reference, tmp_path):
