@@ -1,10 +1,13 @@
 """Small studies on drawn faces, written to disk as a user's would be."""
 
+import json
 import shutil
 import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
+from urllib.request import urlopen
 
 import pandas as pd
 import yaml
@@ -94,3 +97,11 @@ def wait_for(condition, seconds=180):
 def stored(workspace, kind):
     """When each cache entry of a kind was written."""
     return {path.name: path.stat().st_mtime_ns for path in workspace.glob(f"cache/{kind}/*/[!.]*")}
+
+
+def mlflow_experiment(port, name):
+    """What the server on this port says of the experiment, or None while it is not up."""
+    url = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get-by-name?experiment_name={name}"
+    with suppress(OSError):
+        return json.load(urlopen(url, timeout=30))["experiment"]
+    return None

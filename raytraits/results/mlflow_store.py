@@ -40,7 +40,7 @@ class _Run:
 
 class RunStore:
     def __init__(self, workspace: Workspace, experiment: str, description: str) -> None:
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        logging.getLogger("mlflow").setLevel(logging.CRITICAL)
         self._description = description
         uri = tracking_uri(workspace)
         # A server chooses its own place; a bare database would use ./mlruns.

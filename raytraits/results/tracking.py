@@ -129,9 +129,9 @@ class Tracker:
             self._store = self._store or self._connect()
             write(self._store)
         except Exception as error:
-            self._broken = True
+            self._broken, cause = True, str(error).partition("\n")[0]
             self._progress.say(
-                f"MLflow could not be written ({str(error)[:300]}). The study goes on, and the "
+                f"MLflow could not be written ({cause[:300]}). The study goes on, and the "
                 "same command fills in the missing runs later without training again."
             )
 

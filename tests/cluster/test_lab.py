@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,10 +10,11 @@ from pathlib import Path
 
 import grpc
 import pandas as pd
+import psutil
 import pytest
 
 from tests.cluster.hosts import Hosts
-from tests.studies import read, run_cli, wait_for, with_photos_of
+from tests.studies import mlflow_experiment, read, run_cli, wait_for, with_photos_of
 
 ROOT = Path(__file__).parents[2]
 DEMO = ["--set", "pretraining.workers=2", "--set", "pretraining.epochs=10", "--set", "trials=3"]
@@ -40,22 +42,32 @@ def test_the_demo_runs_across_two_hosts_as_on_one(hosts, tmp_path):
     file.write_text(text)
     laptop.mkdir()
 
-    def ray(command, *arguments):
-        run = subprocess.run(
+    def start(command, *arguments):
+        return psutil.Popen(
             [Path(sys.executable).with_name("ray"), command, file, *arguments],
             cwd=ROOT,
             env=os.environ | {"HOME": str(laptop), "TMPDIR": str(laptop), "RAY_ADDRESS": ""},
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             text=True,
-            timeout=600,
         )
-        assert run.returncode == 0, run.stdout + run.stderr
-        return run.stdout
+
+    def ray(*arguments):
+        process = start(*arguments)
+        output, _ = process.communicate(timeout=600)
+        assert process.returncode == 0, output
 
     ray("up", "--yes")
+    (sent := tmp_path / "my-data").mkdir()
+    shutil.copy(ROOT / "search_spaces" / "demo.yaml", sent)
+    ray("rsync-up", f"{sent}/", "~/data/")
     log, status = hosts.home(0) / "log", hosts.home(0) / "status"
-    ray("exec", "--tmux", f"raytraits tune {' '.join(DEMO)} >log 2>&1; echo $? >status")
+    ray(
+        "exec",
+        "--tmux",
+        f"raytraits tune data/demo.yaml {' '.join(DEMO)} >log 2>&1; echo $? >status",
+    )
     wait_for(lambda: status.exists() and status.read_text(), seconds=900)
     assert status.read_text().strip() == "0", log.read_text()
     assert (
@@ -67,6 +79,13 @@ def test_the_demo_runs_across_two_hosts_as_on_one(hosts, tmp_path):
         laptop / ".ray" / "auth_token"
     ).read_text()
     assert_refuses_strangers(head)
+
+    tunnel = start("exec", "-p", "5000", "raytraits ui")
+    assert wait_for(lambda: mlflow_experiment(5000, "demo"))["name"] == "demo"
+    assert_closed(head, 5000)
+    for process in [*tunnel.children(recursive=True), tunnel]:
+        process.kill()
+    tunnel.wait()
 
     fetched = tmp_path / "fetched"
     ray("rsync-down", "~/runs/", f"{fetched}/")
@@ -89,8 +108,12 @@ def test_the_demo_runs_across_two_hosts_as_on_one(hosts, tmp_path):
 
 def assert_refuses_strangers(head):
     """From the laptop, the dashboard is closed and Ray's own port wants the token."""
-    with pytest.raises(ConnectionRefusedError):
-        socket.create_connection((head, 8265), timeout=5)
+    assert_closed(head, 8265)
     with grpc.insecure_channel(f"{head}:6379") as channel, pytest.raises(grpc.RpcError) as refusal:
         channel.unary_unary("/ray.rpc.NodeInfoGcsService/GetClusterId")(b"", timeout=10)
     assert refusal.value.code() == grpc.StatusCode.UNAUTHENTICATED
+
+
+def assert_closed(host, port):
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection((host, port), timeout=5)

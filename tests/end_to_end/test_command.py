@@ -1,13 +1,10 @@
 """The command as a user types it, each run with a Ray of its own."""
 
-import json
 import os
 import signal
 import socket
 import subprocess
 import sys
-import time
-from urllib.request import urlopen
 
 import psutil
 import pytest
@@ -15,10 +12,12 @@ import pytest
 from tests.studies import (
     RAYTRAITS,
     TRAITS,
+    mlflow_experiment,
     mlflow_runs,
     read,
     run_cli,
     run_counts,
+    wait_for,
     with_photos_of,
     write_study,
 )
@@ -76,13 +75,7 @@ def test_ui_serves_the_records_on_loopback(demo):
         port = probe.getsockname()[1]
     server = psutil.Popen([*RAYTRAITS, "ui", "--out", demo[0], "--port", str(port)])
     try:
-        url = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get-by-name?experiment_name=demo"
-        for _ in range(120):
-            try:
-                experiment = json.load(urlopen(url))["experiment"]
-                break
-            except OSError:
-                time.sleep(0.5)
+        experiment = wait_for(lambda: mlflow_experiment(port, "demo"))
         assert experiment["artifact_location"].startswith(demo[0].as_uri())
         family = server.children(recursive=True)
         listening = {c.laddr for p in family for c in p.net_connections() if c.status == "LISTEN"}

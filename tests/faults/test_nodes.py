@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from ray.cluster_utils import AutoscalingCluster
+from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID
 
 from tests.faults.harness import Run, assert_as_if_undisturbed, descendants
 from tests.studies import read, stored, wait_for, with_photos_of, write_study
@@ -34,7 +34,7 @@ class Nodes:
             "RAY_worker_niceness": "0",
         }
 
-    def add(self, cpus):
+    def add(self, cpus, *options):
         number = len(self._nodes)
         role = (
             ["--head", "--port=6379", "--include-dashboard=false"]
@@ -47,6 +47,7 @@ class Nodes:
             f"--node-ip-address=127.0.0.{10 + number}",
         ]
         command += ["--object-store-memory=200000000", "--min-worker-port=0", "--max-worker-port=0"]
+        command += options
         log = self.home / f"node{number}.log"
         with log.open("w") as file:
             unbuffered = self.environment | {"PYTHONUNBUFFERED": "1"}
@@ -105,17 +106,29 @@ def test_killed_workers_a_lost_node_and_a_new_one_change_nothing(nodes, study, r
 @pytest.fixture
 def autoscaled(nodes, monkeypatch):
     """A CPU head, and Ray's real autoscaler, which may start one node with two logical GPUs."""
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    extra = {"PATH": path, "RAYTRAITS_LOGICAL_GPUS": "1", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    for name, value in (nodes.environment | extra).items():
+    kinds = {
+        "ray.head.default": {"resources": {"CPU": 1}, "node_config": {}, "max_workers": 0},
+        "gpu": {"resources": {"CPU": 4, "GPU": 2}, "node_config": {}, "max_workers": 1},
+    }
+    provider = {
+        "type": "fake_multinode",
+        "head_node_id": FAKE_HEAD_NODE_ID,
+        "launch_multiple": True,
+    }
+    provider |= {"disable_node_updaters": True, "disable_launch_config_check": True}
+    config = {"cluster_name": "test", "max_workers": 1, "provider": provider, "auth": {}}
+    config |= {"available_node_types": kinds, "head_node_type": "ray.head.default"}
+    config |= {"head_start_ray_commands": [], "worker_start_ray_commands": [], "file_mounts": {}}
+    (file := nodes.home / "autoscaler.yaml").write_text(json.dumps(config))
+
+    nodes.environment |= {"RAYTRAITS_LOGICAL_GPUS": "1", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    for name, value in nodes.environment.items():
         monkeypatch.setenv(name, value)
-    gpu = {"resources": {"CPU": 4, "GPU": 2}, "node_config": {}, "min_workers": 0, "max_workers": 1}
-    cluster = AutoscalingCluster(
-        {"CPU": 1}, {"gpu": gpu}, autoscaler_v2=True, idle_timeout_minutes=5
+    nodes.environment |= {"RAY_FAKE_CLUSTER": "1", "RAY_enable_autoscaler_v2": "1"}
+    nodes.environment |= dict.fromkeys(
+        ["RAY_CLOUD_INSTANCE_ID", "RAY_OVERRIDE_NODE_ID_FOR_TESTING"], FAKE_HEAD_NODE_ID
     )
-    cluster.start()
-    yield
-    cluster.shutdown()
+    nodes.add(1, "--node-ip-address=127.0.0.1", f"--autoscaling-config={file}")
 
 
 def test_gpus_are_found_waited_for_and_shared_out(autoscaled, reference, tmp_path):

@@ -47,7 +47,7 @@ def test_studies_started_at_once_share_a_workspace(study, reference, pretrained)
 
 
 def test_running_out_of_memory_fails_that_trial_only(isolated, tmp_path):
-    # One face takes 67 MB in the first layer, so all of them at once take more than the limit.
+    # One face takes 67 MB in the first layer, so training on all at once exceeds the limit.
     cnn = {"image_size": 128, "first_channels": 1024, "second_channels": 1, "kernel_size": 1}
     study = write_study(
         tmp_path,
@@ -58,7 +58,7 @@ def test_running_out_of_memory_fails_that_trial_only(isolated, tmp_path):
         training={"epochs": 1, "batch_size": 100, "learning_rate": 1e-6},
         space={"batch_size": [1]},
     )
-    limit = ["prlimit", "--data=2600000000"]
+    limit = ["prlimit", "--data=3800000000"]
     output = Run(study, tmp_path / "runs", "--cpus", 2, prefix=limit).finish()
     assert "2 of 4 trials failed; the first: out of memory" in output
     trials = read(tmp_path / "runs", "trials")
