@@ -39,7 +39,7 @@ def _planted(looks: Looks, smile: float) -> Iterator[tuple[str, float]]:
     """Invented rules that give a model something to find. They describe no real raters."""
     yield (
         "attractiveness",
-        1.4 * looks.lip_fullness + 0.9 * looks.eye_size + 0.6 * looks.hair_length,
+        1.5 * looks.hair_length + 0.8 * looks.lip_fullness + 0.5 * looks.eye_size,
     )
     yield "dominance", 1.3 * looks.jaw_width + 1.2 * looks.brow_weight - 0.4 * smile
     yield "trustworthiness", 1.7 * smile - 0.7 * looks.brow_weight + 0.4 * looks.eye_size

@@ -17,7 +17,7 @@ AUTOSCALER_OPTION = "--autoscaling-config="
 
 def find_cluster(address: str | None) -> str | None:
     """The address to join: the given one, RAY_ADDRESS, or this user's own `ray start`."""
-    address = address or os.environ.get("RAY_ADDRESS")
+    address = address or os.environ.get("RAY_ADDRESS") or None
     if address == "local":
         return None
     if address in (None, "auto"):

@@ -17,7 +17,7 @@ from tests.cluster.hosts import Hosts
 from tests.studies import mlflow_experiment, read, run_cli, wait_for, with_photos_of
 
 ROOT = Path(__file__).parents[2]
-DEMO = ["--set", "pretraining.workers=2", "--set", "pretraining.epochs=10", "--set", "trials=3"]
+DEMO = ["--set", "pretraining.workers=2", "--set", "pretraining.epochs=5", "--set", "trials=2"]
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def test_the_autoscalers_reach_respects_both_limits():
 
 def test_only_a_running_cluster_of_this_user_is_found(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_TMPDIR", str(tmp_path))
-    monkeypatch.delenv("RAY_ADDRESS")
+    monkeypatch.setenv("RAY_ADDRESS", "")
     (tmp_path / "ray").mkdir()
     with socket.create_server(("127.0.0.1", 0)) as head:
         address = f"127.0.0.1:{head.getsockname()[1]}"
