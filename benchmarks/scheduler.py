@@ -18,6 +18,7 @@ from raytraits.engine.compute import Compute
 from raytraits.engine.jobs import Context, FitStore
 from raytraits.engine.scheduler import Scheduler
 from raytraits.engine.search import search_cell
+from raytraits.engine.stack import Stack
 from raytraits.learn.fit import Outcome
 from raytraits.progress import Progress
 from raytraits.results.tracking import Tracker
@@ -73,7 +74,8 @@ def measure(workers: int, seconds: float, folder: Path) -> None:
                 searches, TimedStore(Cache(workspace.cache)), phase, lambda *_: None
             )
             started = time.monotonic()
-            run_experiment(scheduler, np.zeros((1, 8, 8, 3), np.uint8), {}, 1, compute, StandIn)
+            no_faces = Stack(np.zeros((1, 8, 8, 3), np.uint8), np.zeros((1, 32)))
+            run_experiment(scheduler, no_faces, {}, 1, compute, StandIn)
         drained = time.monotonic()
 
     print(f"{len(ends)} fits of {seconds} s on {workers} logical workers")

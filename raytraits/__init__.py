@@ -9,15 +9,21 @@ from typing import TYPE_CHECKING, Any
 from raytraits.errors import RaytraitsError
 
 if TYPE_CHECKING:
+    from raytraits.data.download import fetch
+    from raytraits.data.guessing import init
+    from raytraits.engine.checking import check
     from raytraits.engine.tuning import tune
     from raytraits.engine.upkeep import cache
     from raytraits.results.server import ui
 
-__all__ = ["RaytraitsError", "cache", "tune", "ui"]
+__all__ = ["RaytraitsError", "cache", "check", "fetch", "init", "tune", "ui"]
 
 # Imported on first use, so that --help is quick and learn/ works without Ray.
 _HOMES = {
     "cache": "raytraits.engine.upkeep",
+    "check": "raytraits.engine.checking",
+    "fetch": "raytraits.data.download",
+    "init": "raytraits.data.guessing",
     "tune": "raytraits.engine.tuning",
     "ui": "raytraits.results.server",
 }

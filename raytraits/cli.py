@@ -22,61 +22,101 @@ app = typer.Typer(
 )
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Workspace for results, cache and MLflow.")]
+StudyName = Annotated[
+    str,
+    typer.Argument(
+        metavar="STUDY", help="A study file, or a shipped study: demo, omi, paper, paper-tuned."
+    ),
+]
+Data = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DIR",
+        help="Base of relative paths, local or s3://. Default: the study file's folder, "
+        "or the current one for a shipped study.",
+    ),
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in training.epochs=5."),
+]
+Cpus = Annotated[
+    int | None, typer.Option(metavar="N", help="Cores of this machine to use. Default: all.")
+]
+Address = Annotated[
+    str | None,
+    typer.Option(
+        metavar="HOST:PORT",
+        help="The Ray cluster to run on. Default: yours on this machine, if one runs.",
+    ),
+]
+
+
+@app.command(epilog=PERCEPTION)
+def init(
+    photos: Annotated[Path, typer.Argument(help="The folder of photos.")],
+    ratings: Annotated[Path, typer.Argument(help="The table of ratings.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Default: named after the folder."),
+    ] = None,
+) -> None:
+    """Write a study file for your own photos and ratings, with its guesses shown."""
+    with _plain_errors():
+        starter = raytraits.init(photos, ratings, output=output)
+    typer.echo(starter.text)
+    step = "Read its guesses" if starter.names_people else "Say in it who is pictured"
+    typer.echo(f"Wrote {starter.file}. {step}, then:  {_command('check', starter.file)}")
+
+
+@app.command(epilog=PERCEPTION)
+def check(
+    study: StudyName,
+    data: Data = None,
+    out: Out = DEFAULT_OUT,
+    assignments: Assignments = None,
+    cpus: Cpus = None,
+    address: Address = None,
+) -> None:
+    """Read and prepare a study's data, and say what it would do. Trains nothing."""
+    with _plain_errors():
+        checkup = raytraits.check(
+            study, data=data, out=out, overrides=_parsed(assignments), cpus=cpus, address=address
+        )
+    _show(checkup)
+    typer.echo(f"Each photo's fate, and contact sheets to look over, are in {checkup.folder}")
+    options = {"data": data, "out": out, "cpus": cpus, "address": address}
+    changes = [part for assignment in assignments or [] for part in ("--set", assignment)]
+    typer.echo(f"Next:  {_command('tune', study, *changes, **options)}")
 
 
 @app.command(epilog=PERCEPTION)
 def tune(
-    study: Annotated[
-        str, typer.Argument(metavar="[STUDY]", help="A study file, or a shipped study: demo, omi.")
-    ] = "demo",
-    data: Annotated[
-        str | None,
-        typer.Option(
-            metavar="DIR",
-            help="Base of relative paths, local or s3://. Default: the study file's folder, "
-            "or the current one for a shipped study.",
-        ),
-    ] = None,
+    study: StudyName = "demo",
+    data: Data = None,
     out: Out = DEFAULT_OUT,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in training.epochs=5."),
-    ] = None,
-    cpus: Annotated[
-        int | None, typer.Option(metavar="N", help="Cores of this machine to use. Default: all.")
-    ] = None,
-    address: Annotated[
-        str | None,
-        typer.Option(
-            metavar="HOST:PORT",
-            help="The Ray cluster to run on. Default: yours on this machine, if one runs.",
-        ),
-    ] = None,
+    assignments: Assignments = None,
+    cpus: Cpus = None,
+    address: Address = None,
     checkpoints: Annotated[
         str | None,
         typer.Option(metavar="s3://...", help="Also keep finished fits and checkpoints here."),
     ] = None,
 ) -> None:
     """Run a study: every arm, in every fold, with its own search."""
-    from rich.console import Console
-
     with _plain_errors():
-        from raytraits.study.reading import parse_override
-
-        overrides = dict(map(parse_override, assignments or []))
         results = raytraits.tune(
             study,
             data=data,
             out=out,
-            overrides=overrides,
+            overrides=_parsed(assignments),
             cpus=cpus,
             address=address,
             checkpoints=checkpoints,
         )
-    Console().print(results)
-    workspace = "" if out == DEFAULT_OUT else f" --out {shlex.quote(str(out))}"
+    _show(results)
     typer.echo(f"Results are in {results.folder}")
-    typer.echo(f"Next, compare the arms in MLflow:  raytraits ui{workspace}")
+    typer.echo(f"Next, compare the arms in MLflow:  {_command('ui', out=out)}")
     if results.failures:
         raise typer.Exit(1)
 
@@ -97,10 +137,39 @@ def cache(
     prune: Annotated[bool, typer.Option("--prune", help="Remove what no study needs.")] = False,
 ) -> None:
     """Show what the workspace's cache holds, or prune it. Results are never touched."""
+    with _plain_errors():
+        _show(raytraits.cache(out=out, prune=prune))
+
+
+@app.command(epilog=PERCEPTION)
+def fetch(
+    name: Annotated[str, typer.Argument(help="The data set: omi.")],
+    data: Annotated[Path, typer.Option(metavar="DIR", help="Where its folder goes.")] = Path(),
+) -> None:
+    """Download a public data set, after showing its licence."""
+    with _plain_errors():
+        folder = raytraits.fetch(name, data=data)
+    next_step = _command("init", folder / "images", folder / "attribute_means.csv")
+    typer.echo(f"Every file in {folder} matches its checksum. Next:  {next_step}")
+
+
+def _parsed(assignments: list[str] | None) -> dict[str, object]:
+    from raytraits.study.reading import parse_override
+
+    return dict(map(parse_override, assignments or []))
+
+
+def _show(renderable: object) -> None:
     from rich.console import Console
 
-    with _plain_errors():
-        Console().print(raytraits.cache(out=out, prune=prune))
+    Console().print(renderable)
+
+
+def _command(*arguments: object, **options: object) -> str:
+    for name, value in options.items():
+        if value not in (None, DEFAULT_OUT):
+            arguments += (f"--{name}", value)
+    return shlex.join(["raytraits", *map(str, arguments)])
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from raytraits.errors import RaytraitsError
 
@@ -9,6 +10,8 @@ from raytraits.errors import RaytraitsError
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+    # Ends the name under which a check holds cache entries, apart from its study's.
+    CHECKED: ClassVar[str] = " (check)"
 
     @classmethod
     def at(cls, folder: str | Path) -> "Workspace":
@@ -24,6 +27,10 @@ class Workspace:
         return self.root / "earlier"
 
     @property
+    def checks(self) -> Path:
+        return self.root / "checks"
+
+    @property
     def database(self) -> Path:
         return self.root / "mlflow.db"
 
@@ -35,7 +42,15 @@ class Workspace:
         return self.cache / "locks" / f"{name}.lock"
 
     def results(self, study: str) -> Path:
-        taken = (self.cache, self.earlier, self.database, self.artifacts)
+        taken = (self.cache, self.earlier, self.checks, self.database, self.artifacts)
         if study.startswith(".") or study.casefold() in (path.name for path in taken):
             raise RaytraitsError(f"A study cannot be named {study!r}; rename its file.")
         return self.root / study
+
+    def check(self, study: str) -> Path:
+        return self.checks / self.results(study).name
+
+    def output(self, claim: str) -> Path:
+        """The folder for whose sake a finished study or check keeps its cache entries."""
+        checked = claim.removesuffix(self.CHECKED)
+        return self.root / claim if checked == claim else self.checks / checked

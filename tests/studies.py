@@ -17,6 +17,9 @@ from raytraits.study.dataset import Drawn
 from raytraits.study.schema import Study
 
 TRAITS = ["attractiveness", "dominance", "trustworthiness"]
+TASKS = ["regression", "classification"]
+REGIMES = {"baseline": [], "transfer": ["tags"], "serial": ["tags", "rated"]}
+SMALL_CNN = {"image_size": 16, "first_channels": 4, "second_channels": 8, "hidden_units": 16}
 # A test run in the background would hand down its deafness to Ctrl-C.
 RAYTRAITS = ["env", "--default-signal=INT", sys.executable, "-m", "raytraits"]
 
@@ -44,13 +47,18 @@ def write_study(folder, people=30, **changes):
         "regimes": {"baseline": [], "transfer": ["tags"]},
         "folds": 3,
         "trials": 3,
-        "cnn": {"image_size": 16, "first_channels": 4, "second_channels": 8, "hidden_units": 16},
+        "cnn": SMALL_CNN,
         "pretraining": {"epochs": 3},
         "training": {"epochs": 4, "learning_rate": 0.003},
     }
     path = folder / "small.yaml"
     path.write_text(yaml.safe_dump(study | changes, sort_keys=False))
     return path
+
+
+def edit_ratings(study, change):
+    path = study.parent / "photos" / "ratings.csv"
+    change(pd.read_csv(path)).to_csv(path, index=False)
 
 
 def run_cli(*arguments, **options):

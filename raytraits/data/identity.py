@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
-from raytraits.data.photos import loose_id
+from raytraits.data.text import loose_id
 
 Thumbnails = NDArray[np.uint8]  # (photos, pixels)
 # Thumbnails whose grey levels differ by less than this (root mean square) show the same photo,

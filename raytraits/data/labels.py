@@ -1,199 +1,136 @@
-"""Joins a data set's photos with their people and labels."""
+"""Joins a data set's photos with their people, subgroups and labels."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from re import IGNORECASE, fullmatch
 
-import numpy as np
 import pandas as pd
 
-from raytraits.data.photos import PhotoIndex, id_in_name, list_photos, loose_id, without_suffix
-from raytraits.data.tables import MISSING, Table, fold, read_table
-from raytraits.errors import RaytraitsError, nearest_hint
-from raytraits.learn.settings import SCALE
-from raytraits.study.dataset import Attribute, Dataset
+from raytraits.data.entries import LABEL, SUBGROUP, Locate, info_entries, rating_entries
+from raytraits.data.layouts import Corpus, find_corpus
+from raytraits.data.matching import (
+    COUNT,
+    VARIANCE,
+    Find,
+    match,
+    per_image,
+    place,
+    require_agreement,
+)
+from raytraits.data.photos import Names, folder_of, id_in_name, without_suffix
+from raytraits.data.poses import stated_poses
+from raytraits.data.text import fold
+from raytraits.errors import RaytraitsError
+from raytraits.study.dataset import Dataset
 
 NO_PHOTO, NO_LABEL = "no photo for this row of the table", "no rating"
-
-SUMMARY = (
-    r"(mean|average|avg|median|sd|std|st\.? ?dev|standard dev\w*|variance|total|sum|count)s?\b.*"
-)
+NO_PERSON = "the info table does not say who this is"
 
 
 @dataclass(frozen=True)
-class _Entry:
-    """What the table says of one face."""
+class Labelled:
+    """The frames have the same row for each photo, then for each name that has no photo."""
 
-    where: str
-    name: str
-    person: str
-    labels: dict[str, float]
+    dataset: Dataset  # with what its layout has filled in
+    faces: pd.DataFrame  # image, person, reason (empty if usable), pose (if the user stated one)
+    labels: pd.DataFrame  # traits on 1-7, or attributes as 0 and 1; NaN where missing
+    details: pd.DataFrame  # count:<trait>, variance:<trait>, subgroup:<name>
 
 
-def read_labels(name: str, dataset: Dataset) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Two frames with a row per photo and per table entry without one, in the order of their paths.
+def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
+    corpus = find_corpus(stated, locate)
+    dataset, info = corpus.dataset, corpus.dataset.info
+    known = pd.DataFrame({"person": [_named_person(dataset, p) for p in corpus.photos]}, dtype=str)
+    known = known.set_axis(pd.Index(corpus.photos, dtype=str))
+    known = _add(known, pd.DataFrame.from_dict(corpus.subgroups, "index").add_prefix(SUBGROUP))
+    if info and info.image_column:
+        known = _add(known, _join(info_entries(info, locate), corpus.index.find, corpus)[0])
 
-    The first has image, person and reason (empty if usable). The second has the labels: traits on
-    1-7 or attributes as 0 and 1, with NaN where missing.
-    """
-    assert dataset.images is not None
-    photos = list_photos(Path(dataset.images))
-    entries, unmatched = _match(list(_entries(dataset)), photos, dataset)
+    photoless = pd.DataFrame()
+    if dataset.ratings:
+        entries = rating_entries(dataset, locate)
+        find = _by_person(known) if dataset.rated == "people" else corpus.index.find
+        rated, photoless = _join(entries, find, corpus, dataset.has_single_ratings)
+        known = _add(known, rated)
+    if info and not info.image_column:
+        known = _add(known, _join(info_entries(info, locate), _by_person(known), corpus)[0])
+    for key, rule in dataset.attributes.items():
+        if rule.folder:
+            known[LABEL + key] = [float(_in_folder(photo, rule.folder)) for photo in known.index]
+
+    known["reason"] = _reasons(name, dataset, known)
+    known["pose"] = stated_poses(corpus, locate)
+    left_out = pd.DataFrame({"reason": pd.Series(corpus.left_out, dtype=str)})
+    photos = pd.concat([known, left_out]).sort_index()
+    rows = pd.concat([photos, photoless.assign(reason=NO_PHOTO)]).rename_axis("image").reset_index()
     outputs = list(dataset.traits or dataset.attributes)
-    folder_rules = {key: rule.folder for key, rule in dataset.attributes.items() if rule.folder}
-
-    faces, labels = [], []
-    for photo in photos:
-        entry = entries.get(photo)
-        values = {key: float(_in_folder(photo, glob)) for key, glob in folder_rules.items()}
-        values |= entry.labels if entry else {}
-        # Without its row, a photo's person is unknown where a column holds that.
-        usable = not np.isnan(list(values.values())).all() and (entry or not dataset.person_column)
-        person = _person(name, dataset, photo, entry) if usable else ""
-        faces.append((photo, person, "" if usable else NO_LABEL))
-        labels.append(values)
-    for entry in sorted(unmatched, key=lambda entry: entry.name):
-        faces.append((entry.name, entry.person, NO_PHOTO))
-        labels.append(entry.labels)
-
-    face_frame = pd.DataFrame(faces, columns=["image", "person", "reason"])
-    label_frame = pd.DataFrame(labels, columns=outputs, dtype=float)
-    _require_variation(name, dataset, label_frame[face_frame.reason == ""])
-    return face_frame, label_frame
+    labels = rows[[LABEL + output for output in outputs]].set_axis(outputs, axis=1).astype(float)
+    _require_variation(name, stated, labels[rows.reason == ""])
+    faces = rows[["image", "person", "reason", "pose"]].astype(str).fillna("")
+    details = rows.filter(regex=f"^({COUNT}|{VARIANCE}|{SUBGROUP})")
+    counts = dict.fromkeys(details.filter(regex=f"^{COUNT}"), "Int64")
+    return Labelled(dataset, faces, labels, details.astype(counts))
 
 
-def _entries(dataset: Dataset) -> Iterator[_Entry]:
-    if dataset.ratings is None:
-        return
-    path = Path(dataset.ratings)
-    if dataset.face_columns:
-        yield from _column_per_face(read_table(path, [], dataset.face_columns), dataset)
-        return
-    assert dataset.image_column is not None
-    columns = [dataset.image_column, dataset.person_column, *dataset.traits.values()]
-    columns += [rule.column for rule in dataset.attributes.values()]
-    table = read_table(path, [column for column in columns if column])
-    labels = {trait: _ratings(table, column, dataset) for trait, column in dataset.traits.items()}
-    labels |= {key: _flags(table, rule) for key, rule in dataset.attributes.items() if rule.column}
-    people = table.texts(dataset.person_column) if dataset.person_column else {}
-    for line, name in table.texts(dataset.image_column).items():
-        values = {output: column[line] for output, column in labels.items()}
-        where = f"{table.path}, line {line}"
-        if name:
-            yield _Entry(where, name, people.get(line, ""), values)
-        elif not np.isnan(list(values.values())).all():
-            raise RaytraitsError(f"{where} has labels, but {dataset.image_column!r} is empty.")
+def _join(
+    entries: pd.DataFrame, find: Find, corpus: Corpus, single_ratings: bool = False
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each photo that the entries name, and one for each name without a photo."""
+    matched, unmatched = match(entries, find)
+    if matched.empty:
+        raise RaytraitsError(
+            f"No name in {entries.origin.iloc[0]} (such as {entries['name'].iloc[0]!r}) matches a "
+            f"photo in {corpus.dataset.images} (such as {corpus.photos[0]!r}). Check image_column "
+            "and image_pattern; rated: people is for a table that names people."
+        )
+    if "person" in matched and len(nobody := matched[matched.person.isna()]):
+        raise RaytraitsError(f"{place(nobody.iloc[0])}: the person column names nobody.")
+    require_agreement(matched, single_ratings)
+    return per_image(matched, single_ratings), per_image(unmatched, single_ratings)
 
 
-def _column_per_face(table: Table, dataset: Dataset) -> Iterator[_Entry]:
-    assert dataset.face_columns is not None
-    (trait,) = dataset.traits
-    for line, cells in table.rows.items():
-        if word := next((cell for cell in cells if fullmatch(SUMMARY, fold(cell))), None):
-            raise RaytraitsError(
-                f"{table.path}, line {line}: {word!r} marks a summary, which would be averaged "
-                "as one more rater. Remove that row."
-            )
-    for column in table.header:
-        if found := fullmatch(dataset.face_columns, column, IGNORECASE):
-            given = [
-                value
-                for value in _ratings(table, column, dataset).values()
-                if not math.isnan(value)
-            ]
-            # fsum is exact, so the order of the raters cannot change the mean.
-            mean = math.fsum(given) / len(given) if given else math.nan
-            yield _Entry(f"{table.path}, column {column!r}", found[1] or column, "", {trait: mean})
+def _add(known: pd.DataFrame, facts: pd.DataFrame) -> pd.DataFrame:
+    others = known.drop(columns=facts.columns, errors="ignore")
+    return pd.concat([others, facts.reindex(known.index)], axis=1)
 
 
-def _ratings(table: Table, column: str, dataset: Dataset) -> dict[int, float]:
-    assert dataset.scale is not None
-    low, high = dataset.scale
-    stretch = (SCALE[1] - SCALE[0]) / (high - low)
-    numbers = table.numbers(column, dataset.scale)
-    return {line: SCALE[0] + (value - low) * stretch for line, value in numbers.items()}
+def _by_person(known: pd.DataFrame) -> Find:
+    people = known.person.dropna()
+    return Names(zip(people, people.index, strict=True)).find
 
 
-def _flags(table: Table, rule: Attribute) -> dict[int, float]:
-    assert rule.column is not None
-    if rule.above is not None:
-        numbers = table.numbers(rule.column).items()
-        return {
-            line: value if math.isnan(value) else float(value > rule.above)
-            for line, value in numbers
-        }
-    texts, wanted = table.texts(rule.column), loose_id(rule.equals or "")
-    if wanted not in map(loose_id, texts.values()):
-        hint = nearest_hint(rule.equals, sorted(set(texts.values())))
-        raise RaytraitsError(f"{table.path}: {rule.column!r} is never {rule.equals!r}; {hint}.")
-    return {
-        line: math.nan
-        if fold(text) in MISSING - {wanted, "none"}
-        else float(loose_id(text) == wanted)
-        for line, text in texts.items()
-    }
+def _named_person(dataset: Dataset, photo: str) -> str | None:
+    """Who the photo's path says is pictured. A table's person column replaces this."""
+    if dataset.person_folder:
+        return folder_of(photo) or None
+    if dataset.person_pattern:
+        return id_in_name(dataset.person_pattern, photo) or None
+    # Photos that share a row of the table through image_pattern show the same person.
+    shared = dataset.image_pattern and id_in_name(dataset.image_pattern, photo)
+    return shared or without_suffix(photo)
+
+
+def _reasons(name: str, dataset: Dataset, known: pd.DataFrame) -> pd.Series:
+    labelled, nobody = known.filter(regex=f"^{LABEL}").notna().any(axis=1), known.person.isna()
+    if (dataset.person_folder or dataset.person_pattern) and (labelled & nobody).any():
+        key = "person_folder" if dataset.person_folder else "person_pattern"
+        photo = (labelled & nobody).idxmax()
+        raise RaytraitsError(f"{name}: {key}: {getattr(dataset, key)} finds nobody in {photo}.")
+    unknown = NO_LABEL if dataset.person_column else NO_PERSON
+    return pd.Series("", known.index).mask(nobody, unknown).mask(~labelled, NO_LABEL)
 
 
 def _in_folder(photo: str, glob: str) -> bool:
     return any(fnmatchcase(fold(part), fold(glob)) for part in PurePosixPath(photo).parent.parts)
 
 
-def _match(
-    entries: list[_Entry], photos: list[str], dataset: Dataset
-) -> tuple[dict[str, _Entry], list[_Entry]]:
-    index = PhotoIndex(photos, dataset.image_pattern)
-    matched: dict[str, _Entry] = {}
-    unmatched = []
-    for entry in entries:
-        found = index.find(entry.name, entry.where)
-        if not found:
-            unmatched.append(entry)
-        for photo in found:
-            earlier = matched.setdefault(photo, entry)
-            # Compared as text, because NaN differs from itself.
-            if repr((earlier.person, earlier.labels)) != repr((entry.person, entry.labels)):
-                raise RaytraitsError(
-                    f"{earlier.where} and {entry.where} say different things about {photo}. "
-                    "The table needs one row per face."
-                )
-    if entries and not matched:
-        raise RaytraitsError(
-            f"No name in {dataset.ratings} (such as {entries[0].name!r}) matches a photo in "
-            f"{dataset.images} (such as {photos[0]!r}). Check image_column and image_pattern."
-        )
-    return matched, unmatched
-
-
-def _person(name: str, dataset: Dataset, photo: str, entry: _Entry | None) -> str:
-    if dataset.person_folder:
-        if "/" in photo:
-            return PurePosixPath(photo).parent.name
-        raise RaytraitsError(f"{name}: person_folder is set, but {photo} is in no subfolder.")
-    if dataset.person_pattern:
-        if person := id_in_name(dataset.person_pattern, photo):
-            return person
-        raise RaytraitsError(
-            f"{name}: person_pattern {dataset.person_pattern!r} finds nobody in {photo}."
-        )
-    if dataset.person_column and entry:
-        if fold(entry.person) in MISSING:
-            raise RaytraitsError(f"{entry.where}: {dataset.person_column!r} names nobody.")
-        return entry.person
-    # Photos that share a row of the table through image_pattern show the same person.
-    return (dataset.image_pattern and id_in_name(dataset.image_pattern, photo)) or without_suffix(
-        photo
-    )
-
-
-def _require_variation(name: str, dataset: Dataset, labels: pd.DataFrame) -> None:
-    for output in labels:
+def _require_variation(name: str, stated: Dataset, labels: pd.DataFrame) -> None:
+    # Only of labels that were asked for by name: a part of CelebA may lack a rare attribute.
+    for output in stated.traits or stated.attributes:
         if labels[output].nunique() < 2:
-            rule = dataset.attributes.get(str(output))
-            stated = f" ({rule.model_dump(exclude_none=True)})" if rule else ""
+            rule = stated.attributes.get(output)
+            about = f" ({rule.model_dump(exclude_none=True)})" if rule else ""
             raise RaytraitsError(
-                f"{name}: {output!r}{stated} is the same or missing for every photo, "
+                f"{name}: {output!r}{about} is the same or missing for every photo, "
                 "so there is nothing to learn from it."
             )

@@ -15,9 +15,9 @@ Landmarks = NDArray[np.float64]  # (68, xy) in the photo's pixels
 LEFT_EYE, RIGHT_EYE = slice(36, 42), slice(42, 48)  # as the viewer sees them
 MOUTH_CORNERS, JAW_ENDS, NOSE_TIP = [48, 54], [0, 16], 30
 
-# Longer sides to search at. Most portraits end at the first, which costs a tenth of the last.
-SEARCH_SIDES = (320, 640, 1280)
-MAX_ENLARGEMENT = 2
+# Longer sides to search at. dlib needs 80 pixels of face, and most portraits end at the first.
+SEARCH_SIDES = (320, 640, 1280, 2560, 5120)
+MAX_ENLARGEMENT, MAX_ENLARGED_SIDE = 2, 1280
 # A closer look takes the eye of a profile for a face, so it must be surer than the first.
 CLOSER_LOOK_CONFIDENCE = 0.5
 # How far the nose may be from the middle of the jaw's ends, in halves of their distance.
@@ -36,11 +36,9 @@ def find_faces(photo: NDArray[Any], model: Path) -> list[Landmarks]:
     """The landmarks of each face in an RGB photo, largest face first."""
     detector, predictor = _models(model)
     grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
-    for side in SEARCH_SIDES:
+    for side in _search_sides(max(grey.shape)):
         factor = side / max(grey.shape)
         closer = side > SEARCH_SIDES[0]
-        if closer and factor > MAX_ENLARGEMENT:
-            break
         size = [max(1, round(length * factor)) for length in grey.shape[::-1]]
         scaled = cv2.resize(
             grey, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
@@ -53,6 +51,14 @@ def find_faces(photo: NDArray[Any], model: Path) -> list[Landmarks]:
         if faces:
             return [(face + 0.5) / factor - 0.5 for face in faces]
     return []
+
+
+def _search_sides(longer: int) -> list[int]:
+    most = max(SEARCH_SIDES[0], longer, min(MAX_ENLARGEMENT * longer, MAX_ENLARGED_SIDE))
+    sides = [side for side in SEARCH_SIDES if side <= most]
+    # A small photo is tried as it is first, and a large one last.
+    as_it_is = longer < SEARCH_SIDES[0] or 1.25 * sides[-1] < longer < SEARCH_SIDES[-1]
+    return sorted([*sides, longer]) if as_it_is else sides
 
 
 def inside(landmarks: Landmarks, height: int, width: int) -> bool:

@@ -3,12 +3,23 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
-from raytraits.data.tables import fold
+from raytraits.data.text import fold, loose_id
 from raytraits.errors import RaytraitsError
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp"}
+MAX_PHOTO_BYTES = 1_000_000_000
+
+
+class AmbiguousNameError(RaytraitsError):
+    def __init__(self, name: str, photos: list[str]) -> None:
+        super().__init__(
+            f"{name!r} matches both {photos[0]} and {photos[1]}. Write the whole path, choose the "
+            "photos with include, or give image_pattern if the row is meant for several."
+        )
+        self.photos = photos
 
 
 def list_photos(folder: Path) -> list[str]:
@@ -16,75 +27,111 @@ def list_photos(folder: Path) -> list[str]:
     if not folder.is_dir():
         raise RaytraitsError(f"There is no folder {folder}. Relative paths start from --data.")
     photos, visited = [], set()
-    for parent, children, names in os.walk(folder, followlinks=True):
+    for parent, children, names in os.walk(folder, onerror=_reraise, followlinks=True):
         visited.add(Path(parent).resolve())
         children[:] = [
             child
             for child in sorted(children)
             if not child.startswith(".") and Path(parent, child).resolve() not in visited
         ]
-        relative = Path(parent).relative_to(folder)
-        photos += [
-            (relative / name).as_posix()
-            for name in names
-            if not name.startswith(".") and Path(name).suffix.lower() in SUFFIXES
-        ]
+        prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
+        photos += [prefix + n for n in names if not n.startswith(".") and without_suffix(n) != n]
     if not photos:
         raise RaytraitsError(f"{folder} holds no photos ({', '.join(sorted(SUFFIXES))}).")
+    if garbled := next((photo for photo in photos if re.search("[\udc80-\udcff]", photo)), None):
+        raise RaytraitsError(f"{folder}: the name {garbled!a} is not UTF-8. Rename it.")
     return sorted(photos)
 
 
-def loose_id(text: str) -> str:
-    """An id as it survives a spreadsheet, where 007 becomes 7 or 7.0."""
-    number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", fold(text))
-    return number[1] if number else fold(text)
+def _reraise(error: OSError) -> None:
+    raise error  # a folder that cannot be opened would lose its photos in silence
 
 
 def id_in_name(pattern: str, image: str) -> str | None:
-    found = re.search(pattern, PurePosixPath(image).name)
+    found = re.search(pattern, image.rpartition("/")[2])
     return found[1] if found else None
 
 
+def folder_of(image: str) -> str:
+    return PurePosixPath(image).parent.name
+
+
 def without_suffix(image: str) -> str:
-    stem, _, suffix = image.rpartition(".")
-    return stem if f".{suffix.lower()}" in SUFFIXES else image
+    stem, dot, suffix = image.rpartition(".")
+    return stem if f"{dot}{suffix.lower()}" in SUFFIXES else image
+
+
+class Names:
+    """Looks photos up by their names as written, or else as a spreadsheet would have kept them."""
+
+    def __init__(self, named: Iterable[tuple[str | None, str]]) -> None:
+        self._exact: dict[str, list[str]] = defaultdict(list)
+        self._loose: dict[str, list[str]] = defaultdict(list)
+        for name, photo in named:
+            if name:
+                self._exact[folded := fold(name)].append(photo)
+                if folded[:1].isdigit():
+                    self._loose[loose_id(folded)].append(photo)
+
+    def find(self, name: str) -> list[str]:
+        return self._exact.get(fold(name)) or self._loose.get(loose_id(name), [])
 
 
 class PhotoIndex:
-    """Looks photos up by path, name or stem, or by the part of the name that a pattern picks."""
+    """By the part of the name that a pattern picks, which photos may share, or by path or stem."""
 
-    def __init__(self, photos: list[str], pattern: str | None) -> None:
-        self._several_allowed = pattern is not None
-        self._exact: dict[str, list[str]] = defaultdict(list)
-        self._loose: dict[str, list[str]] = defaultdict(list)
-        for photo in photos:
-            if pattern is None:
-                parts = photo.split("/")
-                tails = ["/".join(parts[start:]) for start in range(len(parts))]
-                names = [*tails, *map(without_suffix, tails)]
-            else:
-                names = [name] if (name := id_in_name(pattern, photo)) else []
-            for key in set(map(fold, names)):
-                self._exact[key].append(photo)
-            for key in set(map(loose_id, names)):
-                self._loose[key].append(photo)
-
-    def find(self, name: str, where: str) -> list[str]:
-        name = name.replace("\\", "/").removeprefix("./")
-        found = self._exact.get(fold(name)) or self._loose.get(loose_id(name), [])
-        if len(found) <= 1 or self._several_allowed:
-            return found
-        if name in found:
-            return [name]
-        raise RaytraitsError(
-            f"{where}: {name!r} matches both {found[0]} and {found[1]}. Write the whole path, "
-            "or give image_pattern if the row is meant for several photos."
+    def __init__(
+        self,
+        photos: list[str],
+        pattern: str | None = None,
+        folder: str = "",
+        aliases: Mapping[str, str] | None = None,
+    ) -> None:
+        self._folder = f"/{fold(folder)}/"
+        self._by_id = Names((id_in_name(pattern, p), p) for p in photos) if pattern else Names([])
+        paths = ((photo, (aliases or {}).get(photo, photo)) for photo in photos)
+        self._by_path = Names(
+            (name, photo) for photo, alias in paths for name in _endings(photo) | _endings(alias)
         )
+
+    def find(self, name: str) -> list[str]:
+        if found := self._by_id.find(name):
+            return found
+        name = name.replace("\\", "/").removeprefix("./")
+        # Experiment software logs the whole path or address, which leads through the folder.
+        _, through, below = f"/{fold(name)}".rpartition(self._folder)
+        found = self._by_path.find(name) or (self._by_path.find(below) if through else [])
+        if len(found) <= 1:
+            return found
+        if exact := [photo for photo in found if photo in (name, below)]:
+            return exact[:1]
+        raise AmbiguousNameError(name, found)
+
+
+def named_photos(texts: Iterable[str], index: PhotoIndex | Names) -> frozenset[str]:
+    """All photos that the texts could name, even ambiguously."""
+    photos: set[str] = set()
+    for text in texts:
+        try:
+            photos.update(index.find(text))
+        except AmbiguousNameError as ambiguity:
+            photos.update(ambiguity.photos)
+    return frozenset(photos)
+
+
+def _endings(photo: str) -> set[str]:
+    parts = photo.split("/")
+    tails = ["/".join(parts[start:]) for start in range(len(parts))]
+    return {*tails, *map(without_suffix, tails)}
 
 
 def read_photo(path: Path) -> bytes:
     """A broken link or a forbidden file reads as empty, and so is dropped like an empty one."""
     try:
+        if path.stat().st_size > MAX_PHOTO_BYTES:
+            raise RaytraitsError(
+                f"{path} is larger than a photo may be ({MAX_PHOTO_BYTES:,} bytes)."
+            )
         return path.read_bytes()
     except (FileNotFoundError, PermissionError):
         return b""

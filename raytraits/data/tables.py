@@ -1,136 +1,198 @@
-"""Reads a delimited text table as people save it, and keeps each row's line number for messages."""
+"""Finds a table's header among title rows and sheets, and reads its columns as text or numbers."""
 
-import csv
-import io
 import math
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import charset_normalizer
+import numpy as np
+import pandas as pd
 
+from raytraits.data.sheets import Sheet, open_sheets
+from raytraits.data.text import MISSING, as_number, fold, loose_id
 from raytraits.errors import RaytraitsError, nearest_hint
+from raytraits.study.tables import TableOptions
 
-DELIMITERS = ",;\t|"
-MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", ".", "-"}
-MAX_TITLE_ROWS = 50
-MAX_BYTES = 500_000_000
-
-
-def fold(text: str) -> str:
-    """Text as it is compared: case, spacing and Unicode spelling do not count."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+AS_IT_IS = TableOptions()
 
 
 @dataclass(frozen=True)
 class Table:
-    path: Path
+    origin: str
     header: list[str]
-    rows: dict[int, list[str]]  # by line number
+    cells: pd.DataFrame  # text, by row number and column position
 
-    def position(self, column: str) -> int:
+    def position(self, column: str | int) -> int:
+        if isinstance(column, int):
+            return column
         found = [index for index, name in enumerate(self.header) if fold(name) == fold(column)]
         if len(found) > 1:
-            raise RaytraitsError(f"{self.path} has {len(found)} columns named {column!r}.")
+            raise RaytraitsError(f"{self.origin} has {len(found)} columns named {column!r}.")
         return found[0]
 
-    def texts(self, column: str) -> dict[int, str]:
-        position = self.position(column)
-        return {line: cells[position] for line, cells in self.rows.items()}
+    def texts(self, column: str | int) -> pd.Series:
+        return self.cells[self.position(column)]
 
-    def numbers(self, column: str, scale: tuple[float, float] | None = None) -> dict[int, float]:
+    def numbers(self, column: str | int, scale: tuple[float, float] | None = None) -> pd.Series:
         """NaN for a missing value. Text, and numbers outside `scale`, are refused."""
-        low, high = scale or (-math.inf, math.inf)
-        numbers = {}
-        for line, text in self.texts(column).items():
-            if fold(text) in MISSING:
-                numbers[line] = math.nan
-                continue
-            where = f"{self.path}, line {line}, column {column!r}: {text!r}"
-            digits = text.replace("\N{MINUS SIGN}", "-")
-            if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", digits):
-                raise RaytraitsError(f"{where} is not a number. Leave a missing value empty.")
-            if high >= 1000 and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", digits):
+        texts = self.texts(column)
+        codes, distinct = pd.factorize(texts)
+        numbers = []
+        for text in distinct:
+            try:
+                numbers.append(_number(text, *(scale or (-math.inf, math.inf))))
+            except ValueError as problem:
+                row, name = (texts == text).idxmax(), self.header[self.position(column)]
                 raise RaytraitsError(
-                    f"{where} could mean thousands or decimals. Drop the comma, or write a point."
-                )
-            numbers[line] = float(digits.replace(",", "."))
-            if not low <= numbers[line] <= high:
-                raise RaytraitsError(f"{where} is outside the stated scale [{low:g}, {high:g}].")
-        return numbers
+                    f"{self.origin}, row {row}, column {name!r}: {text[:80]!r} {problem}"
+                ) from None
+        return pd.Series(np.array(numbers, float)[codes], texts.index)
+
+    def holds(self, column: str, values: Sequence[str]) -> pd.Series:
+        """Per row, whether the cell is one of `values`. One that no row has must be mistyped."""
+        texts = self.texts(column)
+        spelt = {text: loose_id(text) for text in texts.unique()}
+        for value in values:
+            if loose_id(value) not in spelt.values():
+                hint = nearest_hint(value, sorted(spelt)[:1000])
+                raise RaytraitsError(f"{self.origin}: {column!r} is never {value!r}; {hint}.")
+        wanted = set(map(loose_id, values))
+        return texts.isin([text for text, loose in spelt.items() if loose in wanted])
+
+    def only(self, rows: pd.Series) -> "Table":
+        return replace(self, cells=self.cells[rows])
 
 
-def read_table(path: Path, columns: Sequence[str], pattern: str | None = None) -> Table:
-    """The header is the first row that holds all `columns`, and a match of `pattern` if given."""
-    text = _read_text(path)
-    wanted = {fold(column) for column in columns}
-    closest: list[str] = []
-    for delimiter in DELIMITERS:
-        # Leniently, since under the wrong delimiter any quoted cell looks malformed.
-        for line, cells in islice(_rows(path, text, delimiter, strict=False), MAX_TITLE_ROWS):
-            matches = pattern is None or any(re.fullmatch(pattern, cell, re.I) for cell in cells)
-            if matches and wanted <= set(map(fold, cells)):
-                body = _rows(path, text, delimiter, strict=True, after=line)
-                return Table(path, cells, _squared(path, cells, body))
-            closest = max(closest, cells, key=lambda row: _likeness(row, wanted))
+@dataclass(frozen=True)
+class Header:
+    sheet: Sheet
+    row: int | None  # None if the table has no header
+    names: list[str]
+
+
+def read_table(
+    path: Path, columns: Sequence[str], options: TableOptions = AS_IT_IS, pattern: str | None = None
+) -> Table:
+    header = find_header(path, [*columns, *options.where, *options.where_not], options, pattern)
+    table = read_under(header, options.first_row)
+    kept = pd.Series(True, table.cells.index)
+    for column, values in options.where.items():
+        kept &= table.holds(column, values)
+    for column, values in options.where_not.items():
+        kept &= ~table.holds(column, values)
+    if not kept.any():
+        raise RaytraitsError(f"{table.origin}: where and where_not leave no row.")
+    return table.only(kept)
+
+
+def find_header(
+    path: Path, columns: Sequence[str], options: TableOptions = AS_IT_IS, pattern: str | None = None
+) -> Header:
+    """The first row that holds all `columns`, and a match of `pattern` if given."""
+    wanted = set(map(fold, columns))
+    sheets = open_sheets(path, options)
+    candidates = [header for sheet in sheets for header in possible_headers(sheet, options.header)]
+    found: dict[str | None, Header] = {}
+    for header in candidates:
+        matches = pattern is None or any(re.fullmatch(pattern, n, re.I) for n in header.names)
+        if matches and wanted <= set(map(fold, header.names)):
+            found.setdefault(header.sheet.name, header)
+    if len(found) > 1:
+        first, second, *_ = found
+        raise RaytraitsError(
+            f"{path} has these columns in both {first!r} and {second!r}. Choose with sheet: {first}"
+        )
+    if found:
+        return next(iter(found.values()))
+    if not candidates:
+        raise RaytraitsError(f"{path} holds no table" + " of even rows" * (not options.header))
+    closest = max(candidates, key=lambda header: _likeness(header, wanted)).names
     for column in columns:
         if fold(column) not in map(fold, closest):
+            numbered = options.header and re.fullmatch(r"column \d+", fold(column))
             raise RaytraitsError(
                 f"{path} has no column {column!r}; {nearest_hint(column, closest)}."
+                + " If no row names the columns, set header: false." * bool(numbered)
             )
     raise RaytraitsError(
         f"No column of {path} matches {pattern!r}; it has {', '.join(closest[:8])}."
     )
 
 
-def _rows(
-    path: Path, text: str, delimiter: str, strict: bool, after: int = 0
-) -> Iterator[tuple[int, list[str]]]:
-    lines = islice(io.StringIO(text, newline=""), after, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    line = after
-    try:
-        for row in reader:
-            line = after + reader.line_num
-            yield line, [cell.strip() for cell in row]
-    except csv.Error as error:
-        raise RaytraitsError(
-            f"{path}, line {line + 1}: a quote is left open or is out of place ({error})."
-        ) from None
+def possible_headers(sheet: Sheet, has_header: bool) -> list[Header]:
+    rows = {row: _trimmed(cells, sheet) for row, cells in sheet.top.items() if any(cells)}
+    if not has_header:
+        widths = list(map(len, rows.values()))
+        width = max(widths, key=widths.count, default=0)
+        return [Header(sheet, None, _named([""] * width))] if width > 1 else []
+    headers = []
+    for row, cells in rows.items():
+        below = [other for number, other in rows.items() if number > row]
+        # R and CelebA write no name, nor a gap, for the column of row names.
+        unnamed = sheet.delimiter in ("space", "tab") and all(
+            len(other) == len(cells) + 1 and other[-1] for other in below
+        )
+        headers.append(Header(sheet, row, _named([""] * bool(below and unnamed) + cells)))
+    return headers
 
 
-def _read_text(path: Path) -> str:
-    if not path.is_file():
-        raise RaytraitsError(f"There is no table {path}. Relative paths start from --data.")
-    if path.stat().st_size > MAX_BYTES:
-        raise RaytraitsError(f"{path} is larger than a table may be ({MAX_BYTES:,} bytes).")
-    text = charset_normalizer.from_path(path).best()
-    if text is None or path.suffix.lower() in (".xls", ".xlsx", ".ods", ".zip", ".parquet"):
-        raise RaytraitsError(f"{path} is not a text table. Save it as CSV.")
-    return str(text)
-
-
-def _likeness(cells: list[str], wanted: set[str]) -> tuple[int, int]:
-    return len(wanted & set(map(fold, cells))), sum(map(bool, cells))
-
-
-def _squared(
-    path: Path, header: list[str], rows: Iterable[tuple[int, list[str]]]
-) -> dict[int, list[str]]:
-    """Drop empty rows and repeated headers; refuse a row whose cells may have slipped sideways."""
-    width = max(index for index, name in enumerate(header) if name) + 1
-    kept = {line: cells for line, cells in rows if any(cells) and cells != header}
-    if not kept:
-        raise RaytraitsError(f"{path} has no rows under its header.")
-    # Some programs end every row with a delimiter; one such row among others has slipped.
-    most = max(len(header), min(map(len, kept.values())))
-    for line, cells in kept.items():
-        if any(cells[len(header) :]) or not width <= len(cells) <= most:
+def read_under(header: Header, first_row: int | None = None) -> Table:
+    """Drops empty rows and repeated headers; refuses a row whose cells may have slipped."""
+    origin, names = header.sheet.origin, header.names
+    start = header.row or 1
+    raw = header.sheet.read(start).loc[max(first_row or 1, start + bool(header.row)) :]
+    lengths = raw.notna().sum(axis=1)
+    cells = raw.reindex(columns=range(max(len(names), raw.shape[1]))).astype(str).fillna("")
+    cells = pd.DataFrame({column: cells[column].str.strip() for column in cells})
+    filled = cells != ""
+    named = [index for index, name in enumerate(names) if name != _unnamed(index)]
+    rows = filled.any(axis=1)
+    if named:
+        rows &= (cells[named] != [names[index] for index in named]).any(axis=1)
+    if not rows.any():
+        raise RaytraitsError(f"{origin} has no rows under its header.")
+    if header.sheet.delimiter:
+        # Some programs end every row with a delimiter; one such row among others has slipped.
+        most = max(len(names), lengths[rows].min())
+        uneven = ~lengths.between(max(named, default=len(names) - 1) + 1, most)
+        if (slipped := rows & (uneven | filled.iloc[:, len(names) :].any(axis=1))).any():
+            row = slipped[slipped].index[0]
             raise RaytraitsError(
-                f"{path}, line {line} has {len(cells)} cells, but the header has {len(header)}. "
-                "Look for a stray or missing delimiter, or a note under the table."
+                f"{origin}, row {row} has {lengths[row]} cells, but the table has {len(names)} "
+                "columns. Look for a stray or missing delimiter, or a note under the table; "
+                "first_row skips notes above it."
             )
-    return kept
+    return Table(origin, names, cells.loc[rows, : len(names) - 1])
+
+
+def _number(text: str, low: float, high: float) -> float:
+    if fold(text) in MISSING:
+        return math.nan
+    if (number := as_number(text)) is None:
+        raise ValueError(
+            "is not a number. Leave a missing value empty; first_row skips notes under the header."
+        )
+    if high >= 1000 and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+        raise ValueError("could mean thousands or decimals. Drop the comma, or write a point.")
+    if not low <= number <= high:
+        raise ValueError(f"is outside the stated scale [{low:g}, {high:g}].")
+    return number
+
+
+def _trimmed(cells: list[str], sheet: Sheet) -> list[str]:
+    return cells[:-1] if sheet.delimiter == "space" and not cells[-1] else cells
+
+
+def _named(cells: list[str]) -> list[str]:
+    return [cell or _unnamed(index) for index, cell in enumerate(cells)]
+
+
+def _unnamed(index: int) -> str:
+    return f"column {index + 1}"
+
+
+def _likeness(header: Header, wanted: set[str]) -> tuple[int, bool, int]:
+    names = [name for index, name in enumerate(header.names) if name != _unnamed(index)]
+    split = len(names) > 1 and header.sheet.delimiter != "space"
+    return len(wanted & set(map(fold, names))), split, sum(as_number(n) is None for n in names)

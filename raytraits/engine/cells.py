@@ -57,6 +57,11 @@ def plan_cell(
     return Cell(arm, fold.number, seed, *parts, Examples(rows, labels), parent)
 
 
+def seen_people(fold: Fold, people: Groups) -> int:
+    """How many of the fold's test photos show a person who is in its training photos too."""
+    return int(np.isin(people[fold.test], people[fold.training]).sum())
+
+
 def _require_two_classes(study: Study, fold: Fold, known: NDArray[np.float64]) -> None:
     shares = np.nanmean(fold.labels("classification", known), axis=0)
     for trait, share, threshold in zip(study.traits, shares, fold.thresholds, strict=True):

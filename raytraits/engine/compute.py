@@ -32,10 +32,14 @@ class Compute(ExitStack):
         self._started = self._short = False
         self._watched_at = -float("inf")
 
+    @property
+    def is_local(self) -> bool:
+        return not (self._address or self._borrowed)
+
     @cached_property
     def hardware(self) -> Hardware:
         """The most that the study can get, counting nodes that the autoscaler has yet to start."""
-        if not (self._address or self._borrowed):
+        if self.is_local:
             # joblib respects affinity and container limits, which os.cpu_count does not.
             return Hardware(self._cpus or joblib.cpu_count(), torch.cuda.device_count())
         self.start()

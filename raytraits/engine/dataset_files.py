@@ -6,28 +6,41 @@ from pathlib import Path
 import cv2
 
 from raytraits.data.drawn import DRAWING_VERSION, draw_dataset
+from raytraits.data.photos import SUFFIXES
+from raytraits.data.sheets import TABLE_SUFFIXES
 from raytraits.engine.cache import Cache
 from raytraits.files import digest, file_digest
 from raytraits.learn.settings import SCALE
 from raytraits.progress import Progress
-from raytraits.study.dataset import Dataset, on_s3
+from raytraits.study.dataset import Dataset
+from raytraits.study.tables import on_s3
 
 
-def with_local_files(name: str, dataset: Dataset, cache: Cache, progress: Progress) -> Dataset:
+def with_local_photos(name: str, dataset: Dataset, cache: Cache, progress: Progress) -> Dataset:
     if dataset.drawn:
         folder = _drawn_folder(name, dataset, cache)
         files = {"images": str(folder), "ratings": str(folder / "ratings.csv")}
         columns = {"image_column": "image", "person_column": "person"}
         return dataset.model_copy(update=files | columns)
-    copies = {}
-    for field, url in (("images", dataset.images), ("ratings", dataset.ratings)):
-        if url and on_s3(url):
-            from raytraits.engine.s3 import mirror_file, mirror_photos
+    if not on_s3(url := dataset.root or dataset.images or ""):
+        return dataset
+    from raytraits.engine.s3 import mirror_folder
 
-            mirror, key = mirror_photos if field == "images" else mirror_file, digest(url)
-            with cache.lock(key):
-                copies[field] = str(mirror(url, cache.path("s3", key), progress))
-    return dataset.model_copy(update=copies)
+    # A corpus keeps its tables among its photos.
+    suffixes = {*SUFFIXES, *TABLE_SUFFIXES} if dataset.root else SUFFIXES
+    key = digest(url, sorted(suffixes))
+    with cache.lock(key):
+        copy = mirror_folder(url, suffixes, cache.path("s3", key), progress)
+    return dataset.model_copy(update={"root" if dataset.root else "images": str(copy)})
+
+
+def local_table(location: str, cache: Cache, progress: Progress) -> Path:
+    if not on_s3(location):
+        return Path(location)
+    from raytraits.engine.s3 import mirror_file
+
+    with cache.lock(key := digest(location)):
+        return mirror_file(location, cache.path("s3", key), progress)
 
 
 def _drawn_folder(name: str, dataset: Dataset, cache: Cache) -> Path:

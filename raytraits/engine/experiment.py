@@ -17,12 +17,14 @@ from raytraits.engine.hardware import Hardware
 from raytraits.engine.jobs import VERSIONS, Job
 from raytraits.engine.ray_session import environment, quiet_ray
 from raytraits.engine.scheduler import Scheduler
-from raytraits.learn.fit import Images, Model
+from raytraits.engine.sharing import share
+from raytraits.engine.stack import Stack
+from raytraits.learn.fit import Model
 
 
 def run_experiment(
     scheduler: Scheduler,
-    images: Images,
+    stack: Stack,
     parents: dict[str, Model],
     workers: int,
     compute: Compute,
@@ -30,7 +32,7 @@ def run_experiment(
 ) -> None:
     resources, slots = _reservation(compute.hardware, workers)
     supplies = Supplies(
-        Board(), ray.put(images), parents, compute.hardware.device, workers, VERSIONS
+        Board(), share(stack, compute.is_local), parents, compute.hardware.device, workers, VERSIONS
     )
     searcher = _CellSearcher(scheduler, supplies.board, compute, workers, slots)
     with (

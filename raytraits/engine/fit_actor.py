@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import ray
 import torch
 from ray import tune
 
@@ -12,6 +11,7 @@ from raytraits.engine.attempts import one_line
 from raytraits.engine.board import Board
 from raytraits.engine.group_member import Member, as_member
 from raytraits.engine.jobs import Job
+from raytraits.engine.sharing import SharedImages
 from raytraits.engine.train_group import packed, run_on_group
 from raytraits.engine.worker import place, prepare_worker, resident
 from raytraits.learn.fit import Model, Outcome
@@ -23,7 +23,7 @@ class Supplies:
     """What all of an experiment's fits share."""
 
     board: Board
-    images: Any  # a reference into Ray's object store
+    images: SharedImages
     parents: dict[str, Model]
     device: str
     workers: int
@@ -37,7 +37,7 @@ class FitActor(tune.Trainable):
         self._supplies = supplies
         if supplies.workers == 1:
             self._device = prepare_worker(supplies.versions)
-            self._images = resident(ray.get(supplies.images), self._device)
+            self._images = resident(supplies.images(), self._device)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
@@ -67,7 +67,7 @@ class FitActor(tune.Trainable):
 
 
 def _fit_as_member(supplies: Supplies, ticket: str, job: Job, member: Member) -> None:
-    images = resident(ray.get(supplies.images), member.device)
+    images = resident(supplies.images(), member.device)
     parent = supplies.parents[job.parent] if job.parent else None
     outcome = train(job.fit, images, parent, member.device)
     if member.rank == 0:

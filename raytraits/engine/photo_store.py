@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,9 @@ from raytraits.data.landmark_model import find_landmark_model
 from raytraits.data.photos import read_photo
 from raytraits.engine.cache import Cache
 from raytraits.engine.compute import Compute
+from raytraits.engine.stack import Stack, mapped
 from raytraits.errors import RaytraitsError
 from raytraits.files import atomically, digest, file_digest
-from raytraits.learn.fit import Images
 from raytraits.progress import Progress
 
 
@@ -32,12 +32,6 @@ class Photo:
     frame: Frame | None
     thumbnail: NDArray[np.uint8] | None
     crop_digest: bytes
-
-
-@dataclass(frozen=True)
-class Stack:
-    images: Images
-    digests: NDArray[Any]  # (photos, 32 bytes)
 
 
 class PhotoStore:
@@ -88,9 +82,7 @@ class PhotoStore:
                 for photo in photos:
                     _, arrays = self._cache.read("photos", photo.key) or _vanished()
                     file.write(arrays["crop"].tobytes())
-        # As a plain view, which Ray shares between workers; it would copy a memmap to each.
-        images = np.asarray(np.memmap(path, np.uint8, "r", shape=shape))
-        return Stack(images, digests.reshape(-1, 32))
+        return Stack(mapped(path, shape), digests.reshape(-1, 32), path)
 
     def _stored(self, key: str, content_digest: str) -> Photo | None:
         if (entry := self._cache.read("photos", key)) is None:

@@ -10,39 +10,16 @@ import pandas as pd
 from raytraits.data import cleaning
 from raytraits.data.framing import Frame, typical_frame
 from raytraits.data.identity import Thumbnails, find_copies, find_identical, group_names
-from raytraits.data.labels import read_labels
-from raytraits.data.photos import loose_id
+from raytraits.data.text import loose_id
 from raytraits.engine.cache import Cache
 from raytraits.engine.compute import Compute
-from raytraits.engine.dataset_files import with_local_files
-from raytraits.engine.photo_store import Photo, PhotoStore, Stack
+from raytraits.engine.face_set import FaceSet, read_face_set
+from raytraits.engine.photo_store import Photo, PhotoStore
+from raytraits.engine.stack import Stack
 from raytraits.errors import RaytraitsError
-from raytraits.files import file_digest
 from raytraits.learn.folds import Groups
 from raytraits.progress import Progress
-from raytraits.study.dataset import Dataset
-from raytraits.study.schema import Study
-
-
-@dataclass(frozen=True)
-class FaceSet:
-    """One data set. Both frames have the same row for each photo, kept or dropped."""
-
-    dataset: Dataset
-    faces: pd.DataFrame  # image, person, status, reason, pose, photo, and row in its stack if kept
-    labels: pd.DataFrame
-    ratings_digest: str | None
-
-    @property
-    def kept(self) -> pd.DataFrame:
-        return self.faces[self.faces.status == "kept"]
-
-    @property
-    def kept_labels(self) -> pd.DataFrame:
-        return self.labels.loc[self.kept.index]
-
-    def drop(self, rows: pd.Index, reason: str) -> None:
-        self.faces.loc[rows.intersection(self.kept.index), ["status", "reason"]] = "dropped", reason
+from raytraits.study.schema import WHO_IS_PICTURED, Study
 
 
 @dataclass(frozen=True)
@@ -50,7 +27,8 @@ class Prepared:
     sets: dict[str, FaceSet]
     target: FaceSet
     target_stack: Stack
-    target_groups: Groups
+    target_groups: Groups  # people, joined by copies of a photo
+    split_groups: Groups  # what folds are made of
     source_stack: Stack
     source_groups: Groups
     landmark_model_digest: str
@@ -59,46 +37,41 @@ class Prepared:
 def prepare(study: Study, cache: Cache, compute: Compute, progress: Progress) -> Prepared:
     # All tables are read first, so that a mistake in one is refused before Ray starts.
     names = [study.target, *study.sources]
-    sets = {name: _read(name, study.datasets[name], cache, progress) for name in names}
+    sets = {name: read_face_set(name, study.datasets[name], cache, progress) for name in names}
     target, sources = sets[study.target], [sets[name] for name in study.sources]
+    if not target.dataset.names_people:
+        raise RaytraitsError(f"{study.target} has no identity_CelebA.txt, and {WHO_IS_PICTURED}.")
     _require_people(study, target, target.kept.person)
 
     store = PhotoStore(cache, study.cnn.image_size, compute, progress)
     _inspect(sets, target, store)
     _require_people(study, target, target.kept.person)
     thumbnails = _thumbnails(target.kept)
-    target_groups = group_names(list(target.kept.person), find_copies(thumbnails, thumbnails))
+    copies = find_copies(thumbnails, thumbnails)
+    target_groups = group_names(list(target.kept.person), copies)
+    by_photo = study.folds_by == "photo"
+    split_groups = group_names(list(target.kept.image), copies) if by_photo else target_groups
     _require_people(study, target, target_groups)
 
     _drop_overlap(sources, target)
     for name in study.sources:
         if sets[name].kept.person.map(loose_id).nunique() < 2:
-            raise RaytraitsError(f"Too little is left to pretrain on. {describe(name, sets[name])}")
+            raise RaytraitsError(f"Too little is left to pretrain on. {sets[name]}")
     pooled = pd.concat([source.kept for source in sources] or [target.kept[:0]])
     source_groups = group_names(list(pooled.person), find_identical(_thumbnails(pooled)))
-    for name, faces in sets.items():
-        progress.say(describe(name, faces))
+    for faces in sets.values():
+        progress.say(str(faces))
     stacks = _stack([target], store), _stack(sources, store)
     return Prepared(
-        sets, target, stacks[0], target_groups, stacks[1], source_groups, store.model_digest
+        sets,
+        target,
+        stacks[0],
+        target_groups,
+        split_groups,
+        stacks[1],
+        source_groups,
+        store.model_digest,
     )
-
-
-def describe(name: str, faces: FaceSet) -> str:
-    kept = faces.kept
-    lines = [f"{name}: {len(kept):,} photos of {kept.person.map(loose_id).nunique():,} people kept"]
-    noted = faces.faces[faces.faces.reason != ""]
-    for (status, reason), rows in noted.groupby(["status", "reason"]):
-        lines.append(f"  {len(rows):,} {status}: {reason}")
-    return "\n".join(lines)
-
-
-def _read(name: str, dataset: Dataset, cache: Cache, progress: Progress) -> FaceSet:
-    dataset = with_local_files(name, dataset, cache, progress)
-    faces, labels = read_labels(name, dataset)
-    faces["status"] = np.where(faces.reason == "", "kept", "dropped")
-    ratings_digest = file_digest(Path(dataset.ratings)) if dataset.ratings else None
-    return FaceSet(dataset, faces.assign(pose="", photo=None, row=-1), labels, ratings_digest)
 
 
 def _inspect(sets: dict[str, FaceSet], target: FaceSet, store: PhotoStore) -> None:
@@ -108,7 +81,11 @@ def _inspect(sets: dict[str, FaceSet], target: FaceSet, store: PhotoStore) -> No
     for faces in sets.values():
         inspected = faces.kept
         keep = cleaning.kept_flaws(faces.dataset, faces is target)
-        fates = [(*cleaning.fate(photo.finding, keep), photo.pose) for photo in inspected.photo]
+        fates = [
+            (*cleaning.fate(photo.finding, pose, keep, faces.dataset.poses), pose)
+            for photo, stated in zip(inspected.photo, inspected.pose, strict=True)
+            for pose in [stated or photo.pose]
+        ]
         faces.faces.loc[inspected.index, ["status", "reason", "pose"]] = fates
         frame = typical_frame([p.frame for p in inspected.photo if p.finding == "one_face"])
         unframed = faces.kept.loc[[photo.frame is None for photo in faces.kept.photo]]
@@ -166,5 +143,5 @@ def _require_people(study: Study, target: FaceSet, people: Iterable[str]) -> Non
     if count < needed:
         raise RaytraitsError(
             f"folds: {study.folds} needs at least {needed} different people, and the target has "
-            f"{count}. {describe(study.target, target)}"
+            f"{count}. {target}"
         )

@@ -7,9 +7,10 @@ from raytraits.engine.cache import Cache
 from raytraits.engine.compute import Compute
 from raytraits.engine.hardware import Hardware
 from raytraits.engine.jobs import Context, FitStore, Job
+from raytraits.engine.stack import Stack
 from raytraits.engine.stages import Stage
 from raytraits.files import digest
-from raytraits.learn.fit import Images, Outcome
+from raytraits.learn.fit import Outcome
 from raytraits.progress import Progress
 from raytraits.study.schema import Study
 
@@ -31,7 +32,7 @@ def group_size(name: str, study: Study, hardware: Hardware, cache: Cache) -> int
 
 def pretrain(
     stages: list[Stage],
-    images: Images,
+    stack: Stack,
     context: Context,
     store: FitStore,
     compute: Compute,
@@ -52,7 +53,7 @@ def pretrain(
     epochs = sum(job.fit.settings.epochs for job in waiting)
     with (
         progress.phase("Pretraining", epochs, "epochs") as phase,
-        closing(StageRunner(images, context, store, outcomes, compute, phase)) as runner,
+        closing(StageRunner(stack, context, store, outcomes, compute, phase)) as runner,
     ):
         while (waiting := unfinished(waiting, outcomes)) or runner.busy:
             taken = {job.key for lane in runner.busy for job in lane}

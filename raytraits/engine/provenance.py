@@ -9,8 +9,9 @@ import dlib
 import pandas as pd
 
 from raytraits.data.inspection import PREPARATION_VERSION
+from raytraits.engine.face_set import FaceSet
 from raytraits.engine.jobs import METHOD_VERSION, Context
-from raytraits.engine.prepare import FaceSet, Prepared
+from raytraits.engine.prepare import Prepared
 from raytraits.engine.stages import Stage
 from raytraits.files import digest
 from raytraits.learn.fit import Outcome
@@ -24,9 +25,8 @@ def faces_table(study: Study, data: Prepared) -> pd.DataFrame:
     for name, faces in data.sets.items():
         fates = faces.faces[["image", "person", "status", "reason", "pose"]]
         labels = faces.labels if faces.dataset.traits else faces.labels.add_prefix("attribute:")
-        parts.append(
-            pd.concat([pd.Series(name, fates.index, name="dataset"), fates, labels], axis=1)
-        )
+        named = pd.Series(name, fates.index, name="dataset")
+        parts.append(pd.concat([named, fates, labels, faces.details], axis=1))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -66,7 +66,7 @@ def _dataset(faces: FaceSet) -> dict[str, Any]:
         "kept": len(kept),
         "dropped": len(faces.faces) - len(kept),
         "photos_sha256": digest(list(kept.image), [photo.content_digest for photo in kept.photo]),
-        "ratings_sha256": faces.ratings_digest,
+        "tables_sha256": faces.table_digests,
     }
 
 

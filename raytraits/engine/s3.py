@@ -8,7 +8,6 @@ from pathlib import Path
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from raytraits.data.photos import SUFFIXES
 from raytraits.errors import RaytraitsError
 from raytraits.files import atomically, file_digest
 from raytraits.progress import Progress
@@ -23,6 +22,8 @@ class S3Folder:
         self._url = url
         self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix.strip('/')}/".lstrip("/")
+        # A copy keeps the folder's name, since a table's paths may lead through it.
+        self.name = Path(prefix).name.strip(".") or self._bucket
         with self._plain_errors():
             self._client = boto3.Session().client("s3")
 
@@ -59,10 +60,10 @@ class S3Folder:
             raise RaytraitsError(f"{self._url}: {error}") from None
 
 
-def mirror_photos(url: str, folder: Path, progress: Progress) -> Path:
+def mirror_folder(url: str, suffixes: set[str], folder: Path, progress: Progress) -> Path:
     source = S3Folder(url)
     tags = {
-        name: tag for name, tag in source.list().items() if Path(name).suffix.lower() in SUFFIXES
+        name: tag for name, tag in source.list().items() if Path(name).suffix.lower() in suffixes
     }
     if not tags:
         raise RaytraitsError(f"{url} holds no photos.")
@@ -82,7 +83,7 @@ def _mirror(source: S3Folder, tags: dict[str, str], folder: Path, progress: Prog
     for name in tags:
         if {"", ".", ".."} & set(name.split("/")):
             raise RaytraitsError(f"The S3 object {name!r} has no path of its own; rename it.")
-    files, receipts = folder / "files", folder / "receipts"
+    files, receipts = folder / "files" / source.name, folder / "receipts"
     for stale in [path for path in files.rglob("*") if path.is_file()]:
         if stale.relative_to(files).as_posix() not in tags:
             stale.unlink()

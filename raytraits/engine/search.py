@@ -37,7 +37,7 @@ Search = Generator[list[Job], list[Outcome], Verdict]
 def search_cell(
     study: Study, cell: Cell, context: Context, on_trial: Callable[[Trial], None]
 ) -> Search:
-    stated, space = study.training, dict(study.space)
+    stated, space = study.settings(cell.arm), dict(study.space)
     if cell.parent is None:  # freezing layers that have learnt nothing only cripples the arm
         stated = replace(stated, frozen_layers=0)
         space.pop("frozen_layers", None)

@@ -14,9 +14,11 @@ from raytraits.engine.cluster import on_this_node
 from raytraits.engine.compute import Compute
 from raytraits.engine.group_member import Member, as_member
 from raytraits.engine.jobs import VERSIONS, Context, FitStore, Job
+from raytraits.engine.sharing import SharedImages, share
+from raytraits.engine.stack import Stack
 from raytraits.engine.train_group import packed, run_on_group
 from raytraits.engine.worker import resident
-from raytraits.learn.fit import Checkpoint, Images, Model, Outcome
+from raytraits.learn.fit import Checkpoint, Model, Outcome
 from raytraits.learn.loop import train
 from raytraits.progress import Phase
 
@@ -37,14 +39,14 @@ class StageRunner:
 
     def __init__(
         self,
-        images: Images,
+        stack: Stack,
         context: Context,
         store: FitStore,
         outcomes: dict[str, Outcome],
         compute: Compute,
         phase: Phase,
     ) -> None:
-        self._images, self._board, self._compute = ray.put(images), Board(), compute
+        self._images, self._board, self._compute = share(stack, compute.is_local), Board(), compute
         self._context, self._store, self._outcomes, self._phase = context, store, outcomes, phase
         self._lanes: dict[Any, list[Job]] = {}
         self._jobs: dict[str, Job] = {}
@@ -106,14 +108,14 @@ class StageRunner:
 
 def _train_stages(
     jobs: list[Job],
-    images: Any,
+    images: SharedImages,
     parents: dict[str, Model | None],
     resumes: dict[str, Checkpoint | None],
     board: Board,
     member: Member,
 ) -> None:
     """Runs on every member of the group. The first reports for all."""
-    pixels, saved_at = resident(ray.get(images), member.device), time.monotonic()
+    pixels, saved_at = resident(images(), member.device), time.monotonic()
 
     def after_epoch(key: str, checkpoint: Checkpoint) -> None:
         nonlocal saved_at

@@ -1,6 +1,6 @@
 """Turns a study's regimes into the distinct pretraining stages behind them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from raytraits.engine.prepare import Prepared
 from raytraits.learn.fit import Examples, Fit, Rows
 from raytraits.learn.folds import hold_out
 from raytraits.learn.settings import Task
+from raytraits.study.regime import StageSettings
 from raytraits.study.schema import Study
 
 
@@ -22,17 +23,20 @@ class Stage:
 def plan_stages(study: Study, data: Prepared, context: Context) -> dict[str, list[Stage]]:
     """Each regime's stages in order. Regimes that begin alike get stages with the same keys."""
     chains: dict[str, list[Stage]] = {}
-    for regime, stages in study.regimes.items():
-        chain = chains[regime] = []
-        for sources in stages:
+    for name, regime in study.regimes.items():
+        chain = chains[name] = []
+        for stage in regime.stages:
             parent = chain[-1].job if chain else None
-            fit = _stage_fit(study, data, sorted(sources), parent)
+            stated = replace(study.pretraining, **stage.pretraining)
+            fit = _stage_fit(study, data, sorted(stage.datasets), stated, parent)
             job = context.job(fit, parent.key if parent else None, keeps_model=True)
-            chain.append(Stage("+".join(sources), job))
+            chain.append(Stage(str(stage), job))
     return chains
 
 
-def _stage_fit(study: Study, data: Prepared, names: list[str], parent: Job | None) -> Fit:
+def _stage_fit(
+    study: Study, data: Prepared, names: list[str], stated: StageSettings, parent: Job | None
+) -> Fit:
     sets = [data.sets[name] for name in names]
     # Ratings are learnt as ratings whatever the arm's task, so both tasks share each stage.
     task: Task = "regression" if sets[0].dataset.traits else "classification"
@@ -42,14 +46,14 @@ def _stage_fit(study: Study, data: Prepared, names: list[str], parent: Job | Non
     values = labels.reindex(columns=list(outputs)).to_numpy(np.float32)
     rows = np.concatenate([faces.kept.row for faces in sets])
     source = np.repeat(np.arange(len(sets)), [len(faces.kept) for faces in sets])
-    balanced = study.pretraining.sampling == "balanced" and len(sets) > 1
+    balanced = stated.sampling == "balanced" and len(sets) > 1
 
     def examples(positions: Rows) -> Examples:
         sizes = np.bincount(source[positions])[source[positions]]
         weights = (1 / sizes).astype(np.float32) if balanced else None
         return Examples(rows[positions], values[positions], weights)
 
-    settings, groups = study.pretraining.settings, data.source_groups[rows]
+    settings, groups = stated.settings, data.source_groups[rows]
     if settings.patience is None or len(set(groups)) < 2:
         return Fit(study.cnn, task, outputs, settings, study.seed, examples(np.arange(len(rows))))
     training, validation = map(examples, hold_out(groups, study.validation_share, study.seed))

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from raytraits.engine.cache import Cache
-from raytraits.engine.cells import Cell, plan_cell, plan_folds
+from raytraits.engine.cells import Cell, plan_cell, plan_folds, seen_people
 from raytraits.engine.compute import Compute
 from raytraits.engine.jobs import Context, FitStore
 from raytraits.engine.prepare import Prepared, prepare
@@ -41,7 +41,7 @@ def run_study(
     hardware.require("workers_per_fit", study.workers_per_fit)
     data = prepare(study, cache, compute, progress)
     ratings = data.target.kept_labels.to_numpy(np.float64)
-    folds = plan_folds(study, data.target_groups, ratings)
+    folds = plan_folds(study, data.split_groups, ratings)
     ledger = Ledger(study, data.target.kept, data.target_groups, ratings, folds)
 
     stage_context = Context(data.source_stack.digests, hardware.device, workers)
@@ -49,7 +49,7 @@ def run_study(
     chains = plan_stages(study, data, stage_context)
     parents = {regime: stages[-1].job.key if stages else None for regime, stages in chains.items()}
     cells = [
-        plan_cell(study, arm, fold, data.target_groups, ratings, parents[arm.regime])
+        plan_cell(study, arm, fold, data.split_groups, ratings, parents[arm.regime])
         for fold in folds
         for arm in study.arms
     ]
@@ -59,9 +59,7 @@ def run_study(
             tracker.start_arm(arm, _arm_key(study, arm, cells, fit_context, data))
         store = FitStore(cache)
         stages = list(chain.from_iterable(chains.values()))
-        pretrained = pretrain(
-            stages, data.source_stack.images, stage_context, store, compute, progress
-        )
+        pretrained = pretrain(stages, data.source_stack, stage_context, store, compute, progress)
         models = {key: outcome.model for key, outcome in pretrained.items() if outcome.model}
 
         def conclude(cell: Cell, verdict: Verdict) -> None:
@@ -90,11 +88,13 @@ def run_study(
                 compute.start()
                 from raytraits.engine.experiment import run_experiment
 
-                images = data.target_stack.images
-                run_experiment(scheduler, images, models, study.workers_per_fit, compute)
+                run_experiment(scheduler, data.target_stack, models, study.workers_per_fit, compute)
 
         results = ledger.results(workspace.results(name), faces_table(study, data))
         origin = provenance(study, data, chains, pretrained, stage_context, results.failures)
+        origin["test_photos_of_seen_people"] = sum(
+            seen_people(f, data.target_groups) for f in folds
+        )
         origin["fits_by_place"] = ledger.places()
         if moved := publish(results, study, ledger.models(), origin, workspace):
             progress.say(f"The results differ from the earlier ones, which are now in {moved}")
@@ -119,7 +119,7 @@ def _arm_key(study: Study, arm: Arm, cells: list[Cell], context: Context, data: 
                 study.cnn,
                 arm.task,
                 study.traits,
-                study.training,
+                study.settings(arm),
                 cell.seed,
                 cell.inner_training,
                 cell.inner_validation,
@@ -131,4 +131,4 @@ def _arm_key(study: Study, arm: Arm, cells: list[Cell], context: Context, data: 
         if cell.arm == arm
     ]
     search = study.model_dump(mode="json", include={"trials", "space", "pruning", "threshold"})
-    return digest(arm, first_trials, search, data.target_groups)
+    return digest(arm, first_trials, search, data.target_groups, data.split_groups)

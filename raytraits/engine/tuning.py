@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from raytraits.engine.upkeep import claim
 from raytraits.errors import RaytraitsError
 from raytraits.files import digest
-from raytraits.notices import notice
 from raytraits.progress import Progress
 from raytraits.study.reading import dump_study, load_study
 from raytraits.workspace import Workspace
@@ -38,7 +37,7 @@ def tune(
     folder = workspace.results(name)
     if folder.exists() and not (folder / "provenance.json").is_file() and any(folder.iterdir()):
         raise RaytraitsError(f"{folder} holds files that are not results. Choose another --out.")
-    progress.say(notice(parsed.drawn))
+    progress.say(parsed.notice)
     # Imported late, so that a mistake in the study file is refused at once.
     from raytraits.engine.cache import Cache
     from raytraits.engine.compute import Compute

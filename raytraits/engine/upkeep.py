@@ -98,7 +98,7 @@ def cache(*, out: str | Path = "runs", prune: bool = False) -> CacheUsage:
         notes = [
             path
             for path in sorted(workspace.cache.glob("needed/*finished"))
-            if path.suffix == UNFINISHED or (workspace.root / path.stem).is_dir()
+            if path.suffix == UNFINISHED or workspace.output(path.stem).is_dir()
         ]
         keys = {key for path in notes for key in path.read_text(errors="replace").split()}
         needed, unused = dict.fromkeys(KINDS, 0), dict.fromkeys(KINDS, 0)

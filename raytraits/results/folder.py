@@ -10,10 +10,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from safetensors.numpy import save
 
 from raytraits.learn.fit import Model
+from raytraits.results.csv_files import write_csv
 from raytraits.results.records import Fold
 from raytraits.results.summary import Results
 from raytraits.study.reading import dump_study
@@ -51,21 +51,6 @@ def publish(
         return _put_in_place(draft, folder, workspace)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-
-
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    texts = table.select_dtypes(include=["object", "str"]).columns
-    safe = table.assign(**{column: table[column].map(_as_text) for column in texts})
-    # With the byte-order mark, Excel reads accented names as UTF-8.
-    safe.rename(columns=_as_text).to_csv(
-        path, index=False, encoding="utf-8-sig", errors="backslashreplace"
-    )
-
-
-def _as_text(value: Any) -> Any:
-    """A leading apostrophe stops a spreadsheet from running a name as a formula."""
-    risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r", "'"))
-    return f"'{value}" if risky else value
 
 
 def _write_model(path: Path, model: Model, fold: Fold, notice: str) -> None:

@@ -11,7 +11,6 @@ import pandas as pd
 from raytraits.learn.fit import Labels, Model
 from raytraits.learn.folds import Groups
 from raytraits.learn.settings import Settings, Task
-from raytraits.notices import notice, short_notice
 from raytraits.results.records import Floats, Fold, Verdict
 from raytraits.results.scores import ARM, score
 from raytraits.results.summary import Results
@@ -47,9 +46,9 @@ class Ledger:
     def results(self, folder: Path, faces: pd.DataFrame) -> Results:
         predictions = pd.concat(self._prediction_blocks(), ignore_index=True)
         tables = faces, predictions, self._trials(), score(predictions)
-        noted = [table.assign(note=short_notice(self._study.drawn)) for table in tables]
+        noted = [table.assign(note=self._study.short_notice) for table in tables]
         failures = {str(arm): cause for arm, cause in self._failures().items()}
-        return Results(folder, *noted, failures=failures, notice=notice(self._study.drawn))
+        return Results(folder, *noted, failures=failures, notice=self._study.notice)
 
     def models(self) -> Iterator[tuple[Arm, Fold, Model]]:
         for arm in self._study.arms:

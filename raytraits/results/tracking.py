@@ -12,7 +12,6 @@ import pandas as pd
 
 from raytraits.files import digest
 from raytraits.learn.fit import Outcome
-from raytraits.notices import notice
 from raytraits.progress import Progress
 from raytraits.results.mlflow_store import Content, RunStore
 from raytraits.results.records import Trial, Verdict
@@ -28,7 +27,7 @@ class Tracker:
 
     def __init__(self, name: str, study: Study, workspace: Workspace, progress: Progress) -> None:
         self._study, self._progress = study, progress
-        self._connect = partial(RunStore, workspace, name, notice(study.drawn))
+        self._connect = partial(RunStore, workspace, name, study.notice)
         self._store: RunStore | None = None
         self._broken = False
         self._thread = ThreadPoolExecutor(1)
@@ -48,10 +47,18 @@ class Tracker:
         study, self._arm_keys[arm] = self._study, key
         settings = study.model_dump(
             mode="json",
-            include={"folds", "trials", "seed", "pruning", "validation_share", "workers_per_fit"},
+            include={
+                "folds",
+                "folds_by",
+                "trials",
+                "seed",
+                "pruning",
+                "validation_share",
+                "workers_per_fit",
+            },
         )
-        stages = study.regimes[arm.regime]
-        sections = {"cnn": study.cnn, "training": study.training} | (
+        stages = study.regimes[arm.regime].stages
+        sections = {"cnn": study.cnn, "training": study.settings(arm)} | (
             {"pretraining": study.pretraining} if stages else {}
         )
         for section, values in sections.items():
@@ -60,7 +67,11 @@ class Tracker:
             f"space.{name}": span.model_dump(exclude_defaults=True)
             for name, span in study.space.items()
         }
-        settings["stages"] = " then ".join("+".join(stage) for stage in stages) or "none"
+        settings["stages"] = " then ".join(map(str, stages)) or "none"
+        for number, stage in enumerate(stages, 1):
+            settings |= {
+                f"stage_{number}.{name}": value for name, value in stage.pretraining.items()
+            }
         params = _texts(asdict(arm) | {"target": study.target} | settings)
         # Runs with the same results but other names or wording are different runs.
         key = self._arm_keys[arm] = digest(key, params)

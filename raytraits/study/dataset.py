@@ -1,27 +1,25 @@
 """How a study file describes one set of photos and their labels."""
 
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from raytraits.study.base import Pattern, Section
+from raytraits.study.layouts import Layout, with_defaults
+from raytraits.study.tables import Column, Info, Location, TableOptions, Texts
 
 Flaw = Literal["no_face", "several_faces", "cut_off"]
-# The other columns of faces.csv, and the row of scores.csv that averages the traits.
-RESERVED_TRAITS = ("dataset", "image", "person", "status", "reason", "pose", "note", "mean")
-
+Pose = Literal["frontal", "off-frontal"]
+# The other columns of faces.csv, and the rows of scores.csv that cover all traits.
+RESERVED_TRAITS = ("dataset", "image", "person", "status", "reason", "pose", "note", "mean", "all")
 PERSON_KEYS = ("one_photo_per_person", "person_column", "person_pattern", "person_folder", "drawn")
-Column = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-
-# A path or an S3 address.
-Location = Annotated[
-    str, BeforeValidator(lambda given: str(given) if isinstance(given, Path) else given)
-]
-
-
-def on_s3(location: str) -> bool:
-    return location.startswith("s3://")
+# In ratings, sheet or face_columns, this stands for each trait's column name in turn.
+EACH_TRAIT = "{trait}"
+TABLE_KEYS = (
+    *TableOptions.model_fields,
+    *("image_column", "face_columns", "trait_column", "single_ratings", "rated"),
+    *("traits", "person_column", "subgroups"),
+)
 
 
 class Attribute(Section):
@@ -46,14 +44,22 @@ class Drawn(Section):
     photos_each: int = Field(default=1, ge=1, le=100)
 
 
-class Dataset(Section):
+class Dataset(TableOptions):
     images: Location | None = None
+    include: Texts = ()
     ratings: Location | None = None
+    info: Info | None = None
+    layout: Layout | None = None
+    root: Location | None = None
     drawn: Drawn | None = None
 
     image_column: Column | None = None
     face_columns: Pattern | None = None
     image_pattern: Pattern | None = None
+    rated: Literal["photos", "people"] = "photos"
+    single_ratings: bool = False
+    trait_column: Column | None = None
+    rating_column: Column | None = None
 
     one_photo_per_person: bool = False
     person_column: Column | None = None
@@ -64,60 +70,124 @@ class Dataset(Section):
     scale: tuple[float, float] | None = None
     traits: dict[str, Column] = Field(default={})
     attributes: dict[str, Attribute] = Field(default={})
+    subgroups: Texts = ()
+
     keep: tuple[Flaw, ...] | None = None
+    poses: tuple[Pose, ...] | None = Field(default=None, min_length=1)
+    pose_file: Location | None = None
 
     @property
     def names_people(self) -> bool:
-        return any(getattr(self, key) for key in PERSON_KEYS)
+        return any(map(self._states, PERSON_KEYS)) or bool(self.info and self.info.names_people)
+
+    @property
+    def has_single_ratings(self) -> bool:
+        return self.single_ratings or self.face_columns is not None
+
+    @property
+    def has_table_per_trait(self) -> bool:
+        places = self.ratings, self.sheet, self.face_columns
+        return any(EACH_TRAIT in (place or "") for place in places)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_layout(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        info = given.get("info")
+        by_info = isinstance(info, dict) and {"image_column", "person_column"} <= set(info)
+        return with_defaults(given, by_info or any(key in given for key in PERSON_KEYS))
 
     @field_validator("traits", mode="before")
     @classmethod
     def _list_names_its_columns(cls, given: Any) -> Any:
         return {str(name): name for name in given} if isinstance(given, list) else given
 
+    @field_validator("attributes", mode="before")
+    @classmethod
+    def _list_names_columns_of_flags(cls, given: Any) -> Any:
+        if not isinstance(given, list):
+            return given
+        return {str(name): {"column": name, "above": 0} for name in given}
+
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
-        if bool(self.traits) == bool(self.attributes):
+        all_attributes = self.layout == "celeba" and not self.traits
+        if bool(self.traits) == (bool(self.attributes) or all_attributes):
             raise ValueError("give either traits (ratings) or attributes (yes-or-no labels)")
         if self.traits and self.scale is None:
             raise ValueError("traits need the scale that raters used, as in scale: [1, 7]")
-        if self.attributes and self.scale is not None:
+        if not self.traits and self.scale is not None:
             raise ValueError("scale does nothing for attributes; remove it")
         if self.scale and self.scale[0] >= self.scale[1]:
             raise ValueError(f"scale {list(self.scale)} must go from low to high, as in [1, 7]")
         for trait in self.traits:
-            if trait in RESERVED_TRAITS or not trait.strip():
-                raise ValueError(f"{trait!r} cannot name a trait; try 'rated_{trait.strip()}'")
+            if trait in RESERVED_TRAITS or not trait.strip() or ":" in trait:
+                plain = trait.strip().replace(":", "_")
+                raise ValueError(f"{trait!r} cannot name a trait; try 'rated_{plain}'")
+        return self
+
+    @model_validator(mode="after")
+    def _check_people(self) -> Self:
+        self._at_most_one(*PERSON_KEYS)
+        by_info = self.info and self.info.names_people
+        if by_info and (key := next(filter(self._states, PERSON_KEYS), None)):
+            raise ValueError(f"{key} and info.person_column exclude each other; keep one")
+        if "/" in (self.person_pattern or "").replace("[^/]", ""):
+            raise ValueError(
+                "person_pattern sees only file names; for folders, person_folder: true"
+            )
+        if self.rated == "people" and not (by_info or self.person_pattern or self.person_folder):
+            raise ValueError(
+                "rated: people needs person_pattern, person_folder or info.person_column, "
+                "to say which photos show each person"
+            )
+        if self.info and not (self.info.image_column or self.names_people):
+            raise ValueError("info is about people, but the data set does not say who is pictured")
         return self
 
     @model_validator(mode="after")
     def _check_files(self) -> Self:
-        self._at_most_one(*PERSON_KEYS)
-        if "/" in (self.person_pattern or ""):
-            raise ValueError(
-                "person_pattern sees only file names; for folders, person_folder: true"
-            )
-        self._at_most_one("image_column", "face_columns", "drawn")
-        self._at_most_one("face_columns", "person_column")
-        self._at_most_one("face_columns", "attributes")
-        for key in ("images", "ratings", "image_pattern"):
-            self._at_most_one(key, "drawn")
+        self._at_most_one("images", "root", "drawn")
+        if bool(self.layout) != bool(self.root):
+            raise ValueError("layout and root go together, as in {layout: kdef, root: KDEF}")
         if self.drawn:
-            return self
-        if self.images is None:
+            for key in ("ratings", "image_pattern", "image_column", "face_columns"):
+                self._at_most_one(key, "drawn")
+        elif self.layout:
+            if self.layout in ("kdef", "bfd") and self.ratings is None:
+                raise ValueError(f"ratings is missing: {self.layout}'s table comes separately")
+        elif self.images is None:
             raise ValueError("images is missing: the folder that holds the photos")
-        from_columns = any(attribute.column for attribute in self.attributes.values())
-        names_photos = self.image_column or self.face_columns
-        if self.ratings is None:
-            if self.traits or from_columns or self.person_column or names_photos:
+        elif self.ratings is None:
+            from_columns = any(attribute.column for attribute in self.attributes.values())
+            if from_columns or any(map(self._states, TABLE_KEYS)):
                 raise ValueError("ratings is missing: the table that holds the labels")
-        elif not names_photos:
+        elif not (self.image_column or self.face_columns):
             raise ValueError("give image_column, or face_columns if each face has a column")
-        if self.face_columns and len(self.traits) != 1:
-            raise ValueError("a table with face_columns holds one trait, as in traits: [dominance]")
         return self
 
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        for key in ("image_column", "person_column", "attributes", "subgroups", "rating_column"):
+            self._at_most_one("face_columns", key)
+        for key in ("single_ratings", "trait_column", "rating_column"):
+            self._at_most_one("attributes", key)
+        told_apart = self.trait_column or self.has_table_per_trait or len(self.traits) < 2
+        if (self.face_columns or self.rating_column) and not told_apart:
+            raise ValueError(
+                "nothing tells the traits' ratings apart; give one trait, or trait_column, or put "
+                f"{EACH_TRAIT} in ratings, sheet or face_columns"
+            )
+        if self.trait_column and not (self.rating_column or self.face_columns):
+            raise ValueError("trait_column needs rating_column: the column that holds the ratings")
+        if self.has_table_per_trait and not self.traits:
+            raise ValueError(f"{EACH_TRAIT} needs traits, not attributes")
+        return self
+
+    def _states(self, key: str) -> bool:
+        return bool(getattr(self, key) != type(self).model_fields[key].default)
+
     def _at_most_one(self, *keys: str) -> None:
-        given = [key for key in keys if getattr(self, key)]
-        if len(given) > 1:
+        if len(given := list(filter(self._states, keys))) > 1:
             raise ValueError(f"{' and '.join(given)} exclude each other; keep one")

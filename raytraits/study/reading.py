@@ -10,10 +10,10 @@ import yaml
 from pydantic import ValidationError
 
 from raytraits.errors import RaytraitsError, nearest_hint
-from raytraits.study.dataset import on_s3
 from raytraits.study.messages import describe
 from raytraits.study.schema import Study
 from raytraits.study.space import DEFAULT_SPACE, Range
+from raytraits.study.tables import on_s3
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
@@ -147,8 +147,10 @@ def _override(content: dict[str, Any], key: str, value: object) -> None:
 def _with_absolute_paths(study: Study, base: str) -> Study:
     datasets = {}
     for name, dataset in study.datasets.items():
-        given = {"images": dataset.images, "ratings": dataset.ratings}
-        absolute = {key: _absolute(location, base) for key, location in given.items() if location}
+        given = dataset.model_dump(include={"images", "root", "ratings", "pose_file"})
+        absolute: dict[str, Any] = {key: _absolute(at, base) for key, at in given.items() if at}
+        if info := dataset.info:
+            absolute["info"] = info.model_copy(update={"table": _absolute(info.table, base)})
         datasets[name] = dataset.model_copy(update=absolute)
     return study.model_copy(update={"datasets": datasets})
 

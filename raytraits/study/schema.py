@@ -1,34 +1,27 @@
 """A study, frozen and checked."""
 
 import dataclasses
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from raytraits import notices
 from raytraits.errors import nearest_hint
 from raytraits.learn.settings import CnnShape, Settings, Task
 from raytraits.study.base import Name, Section, only_keys
 from raytraits.study.dataset import Dataset
-from raytraits.study.space import DEFAULT_SPACE, SETTING_TYPES, Range, typed_space
+from raytraits.study.regime import Pretraining, Regime
+from raytraits.study.space import DEFAULT_SPACE, Range, typed_space
 
-Stage = Annotated[tuple[str, ...], Field(min_length=1)]  # the data sets that train together
 # Scored beside the arms, so no regime may take these names.
 FLOOR, SELECTED = "floor", "selected"
-
-
-@dataclass(frozen=True)
-class Pretraining(Settings):
-    epochs: int = field(default=30, metadata={"ge": 1, "le": 10_000})
-    schedule: Literal["cosine", "constant"] = "constant"
-    patience: int | None = field(default=5, metadata={"ge": 1})
-    sampling: Literal["balanced", "uniform"] = "balanced"
-    workers: int | None = field(default=None, metadata={"ge": 1})
-
-    @property
-    def settings(self) -> Settings:
-        return Settings(**{name: getattr(self, name) for name in SETTING_TYPES})
+WHO_IS_PICTURED = (
+    "the target must say who is pictured, or one person could be in both a training and a test "
+    "fold and inflate the scores. Give person_column, person_pattern, person_folder: true, an info "
+    "table with a person_column, or one_photo_per_person: true"
+)
 
 
 @dataclass(frozen=True)
@@ -50,8 +43,9 @@ class Study(Section):
     datasets: dict[Name, Dataset]
     models: tuple[Literal["cnn"], ...] = Field(default=("cnn",), min_length=1)
     tasks: tuple[Task, ...] = Field(default=("regression",), min_length=1)
-    regimes: dict[Name, tuple[Stage, ...]] = Field(default={"baseline": ()}, min_length=1)
+    regimes: dict[Name, Regime] = Field(default={"baseline": Regime()}, min_length=1)
     folds: int = Field(default=5, ge=2)
+    folds_by: Literal["person", "photo"] = "person"
     trials: int = Field(default=8, ge=0, le=10_000)
     seed: int = Field(default=0, ge=0, le=2**31 - 1)
     validation_share: float = Field(default=0.2, ge=0.01, le=0.5)
@@ -65,7 +59,17 @@ class Study(Section):
 
     @property
     def arms(self) -> list[Arm]:
-        return [Arm(m, t, r) for m in self.models for t in self.tasks for r in self.regimes]
+        return [
+            Arm(model, task, name)
+            for model in self.models
+            for task in self.tasks
+            for name, regime in self.regimes.items()
+            if task in (regime.tasks or self.tasks)
+        ]
+
+    def settings(self, arm: Arm) -> Settings:
+        """Those of the arm's trial 0, and of all that is not searched."""
+        return dataclasses.replace(self.training, **self.regimes[arm.regime].changes(arm.task))
 
     @property
     def traits(self) -> tuple[str, ...]:
@@ -74,30 +78,28 @@ class Study(Section):
     @property
     def sources(self) -> list[str]:
         """The data sets that some regime pretrains on."""
-        used = {name for stages in self.regimes.values() for stage in stages for name in stage}
+        stages = [stage for regime in self.regimes.values() for stage in regime.stages]
+        used = {name for stage in stages for name in stage.datasets}
         return [name for name in self.datasets if name in used]
 
     @property
     def chains(self) -> int:
         """How many lines of pretraining stages are independent of each other."""
-        return len({frozenset(stages[0]) for stages in self.regimes.values() if stages})
+        firsts = [regime.stages[0] for regime in self.regimes.values() if regime.stages]
+        return len({(frozenset(s.datasets), frozenset(s.pretraining.items())) for s in firsts})
 
     @property
     def drawn(self) -> bool:
         """Whether the faces that are scored were drawn by the program."""
         return self.datasets[self.target].drawn is not None
 
-    @field_validator("regimes", mode="before")
-    @classmethod
-    def _a_name_is_a_stage(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {
-            regime: [[stage] if isinstance(stage, str) else stage for stage in stages]
-            if isinstance(stages, list)
-            else stages
-            for regime, stages in given.items()
-        }
+    @property
+    def notice(self) -> str:
+        return notices.notice(self.drawn, self.folds_by == "photo")
+
+    @property
+    def short_notice(self) -> str:
+        return notices.short_notice(self.drawn, self.folds_by == "photo")
 
     @field_validator("models", "tasks")
     @classmethod
@@ -110,25 +112,26 @@ class Study(Section):
         target, key = self.datasets[self.target], f"datasets.{self.target}"
         if not target.traits:
             raise ValueError(f"{key}: the target needs traits, not attributes")
-        if not target.names_people:
-            raise ValueError(
-                f"{key}: the target must say who is pictured, or one person could be in both a "
-                "training and a test fold and inflate the scores. Give person_column, "
-                "person_pattern, person_folder: true or one_photo_per_person: true"
-            )
+        # CelebA's identities are a file of their own, which may or may not be there.
+        if not (target.names_people or target.layout == "celeba"):
+            raise ValueError(f"{key}: {WHO_IS_PICTURED}")
         if self.trials > 1 and not self.space:
             raise ValueError(f"space: is empty, so {self.trials} trials would all be the same")
-        if self.trials == 0 and self.training.patience:
+        if self.trials == 0 and any(self.settings(arm).patience for arm in self.arms):
             raise ValueError("training.patience: needs validation faces, and trials: 0 has none")
         return self
 
     @model_validator(mode="after")
     def _check_regimes(self) -> Self:
-        for regime, stages in self.regimes.items():
-            key = f"regimes.{regime}"
-            if regime in (FLOOR, SELECTED):
+        for task in set(self.tasks) - {arm.task for arm in self.arms}:
+            raise ValueError(f"tasks: no regime runs {task}")
+        for title, regime in self.regimes.items():
+            key = f"regimes.{title}"
+            if title in (FLOOR, SELECTED):
                 raise ValueError(f"{key}: this name is taken by a row of the results; rename it")
-            for stage in stages:
+            if regime.tasks and not set(regime.tasks) & set(self.tasks):
+                raise ValueError(f"{key}: none of its tasks is among the study's; remove it")
+            for stage in (stage.datasets for stage in regime.stages):
                 for name in stage:
                     self._require_dataset(key, name)
                 if self.target in stage:

@@ -1,15 +1,14 @@
-import io
 from collections import Counter
 
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
 
+from raytraits.data import cleaning
 from raytraits.data.drawing import Looks, draw_face
 from raytraits.data.framing import Frame, crop, typical_frame
 from raytraits.data.identity import find_copies
-from raytraits.data.inspection import decode, inspect_photo
+from raytraits.data.inspection import inspect_photo
 
 
 def face(seed=0):
@@ -90,12 +89,27 @@ def test_londons_views_are_told_apart(inspect, real_data, view, expected):
     assert Counter((photo.finding, photo.pose) for photo in found)[expected] >= 18
 
 
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_transparency_is_white_and_follows_the_exif_orientation(orientation):
-    rgba = np.dstack([face()[:, :160], np.full((200, 160), 255, np.uint8)])
-    rgba[:40, :70, 3] = 0
-    exif, file = Image.Exif(), io.BytesIO()
-    exif[0x0112] = orientation
-    Image.fromarray(rgba).save(file, "PNG", exif=exif)
-    shown = np.array(ImageOps.exif_transpose(Image.open(file)))
-    assert (decode(file.getvalue()) == np.where(shown[..., 3:], shown[..., :3], 255)).all()
+def test_a_small_face_in_a_fifty_megapixel_photo_is_found_and_cut_alike(inspect):
+    twice = cv2.resize(face(), (400, 400))
+    photo = cv2.copyMakeBorder(twice, 2000, 3373, 5000, 3260, cv2.BORDER_REPLICATE)
+    found = inspect(jpeg(photo))
+    assert found.finding == "one_face"
+    assert np.abs(found.crop.astype(int) - inspect(jpeg(face())).crop).mean() < 8
+
+
+def test_a_tight_grey_crop_is_found(inspect):
+    assert inspect(jpeg(face()[35:185, 35:165, 1])).finding == "one_face"
+
+
+@pytest.mark.parametrize(
+    ("finding", "pose", "expected"),
+    [
+        ("one_face", "frontal", ("kept", "")),
+        ("one_face", "off-frontal", ("dropped", cleaning.OTHER_POSE)),
+        ("one_face", "unusable", ("dropped", cleaning.MARKED_UNUSABLE)),
+        ("no_face", "", ("dropped", cleaning.OTHER_POSE)),
+        ("several_faces", "frontal", ("dropped", "several faces found")),
+    ],
+)
+def test_poses_and_flaws_decide_a_photos_fate(finding, pose, expected):
+    assert cleaning.fate(finding, pose, keep=["no_face"], poses=["frontal"]) == expected

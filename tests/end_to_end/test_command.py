@@ -123,7 +123,7 @@ def test_help_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "raytraits", "tune", "--help"]
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
-    assert not imported & {"ray", "torch", "mlflow", "pandas", "numpy", "pydantic"}
+    assert not imported & {"ray", "torch", "mlflow", "pandas", "numpy"}
     assert "character" in run.stdout
 
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from raytraits import RaytraitsError
+from raytraits.data.photos import SUFFIXES
 from raytraits.engine.cache import Cache
-from raytraits.engine.s3 import S3Folder, mirror_file, mirror_photos
+from raytraits.engine.s3 import S3Folder, mirror_file, mirror_folder
 from raytraits.progress import Progress
 
 
@@ -16,7 +17,9 @@ def bucket(aws):
 
 def test_a_mirror_follows_changes_on_both_sides_and_fetches_nothing_else(bucket, tmp_path):
     def mirror():
-        folder = mirror_photos("s3://faces/set", tmp_path / "mirror", Progress(quiet=True))
+        folder = mirror_folder(
+            "s3://faces/set", SUFFIXES, tmp_path / "mirror", Progress(quiet=True)
+        )
         return {str(path.relative_to(folder)): path for path in folder.rglob("*.*")}
 
     for name in (
@@ -36,6 +39,10 @@ def test_a_mirror_follows_changes_on_both_sides_and_fetches_nothing_else(bucket,
     after = {name: path.read_bytes() for name, path in mirror().items()}
     assert after == {"a.jpg": b"new", "c.jpg": b"old", "é/d.JPG": b"old"}
     assert before["é/d.JPG"].stat().st_mtime_ns == untouched
+
+
+def mirror_photos(url, folder, progress):
+    return mirror_folder(url, SUFFIXES, folder, progress)
 
 
 def test_what_is_missing_or_misnamed_is_refused(bucket, tmp_path):

@@ -1,4 +1,4 @@
-"""The method's rules, checked on whole studies that share one Ray session."""
+"""The method's rules, checked on whole studies."""
 
 import json
 import shutil
@@ -18,48 +18,25 @@ from raytraits.data.drawn import draw_dataset
 from raytraits.engine.board import Board
 from raytraits.engine.group_member import as_member
 from raytraits.engine.jobs import VERSIONS
-from raytraits.engine.ray_session import local_ray
 from raytraits.engine.s3 import S3Folder
 from raytraits.engine.train_group import packed, run_on_group
 from raytraits.learn.loop import train
 from raytraits.study.dataset import Drawn
-from tests.studies import TRAITS, mlflow_runs, read, run_counts, stored, with_photos_of, write_study
+from tests.studies import (
+    REGIMES,
+    TASKS,
+    TRAITS,
+    edit_ratings,
+    mlflow_runs,
+    read,
+    run_counts,
+    stored,
+    with_photos_of,
+    write_study,
+)
 from tests.toys import assert_same_weights, toy_faces, toy_fit
 
-TASKS = ["regression", "classification"]
-REGIMES = {"baseline": [], "transfer": ["tags"], "serial": ["tags", "rated"]}
 BASELINE_ONLY = {"regimes": {"baseline": []}, "tasks": ["regression"]}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def session():
-    with local_ray(cpus=2, gpus=0):
-        yield
-
-
-@pytest.fixture(scope="module")
-def study(tmp_path_factory):
-    path = write_study(tmp_path_factory.mktemp("study"), tasks=TASKS, regimes=REGIMES)
-    edit_ratings(
-        path, lambda table: table.assign(dominance=table.dominance.mask(table.index % 9 == 0))
-    )
-    return path
-
-
-@pytest.fixture(scope="module")
-def first(study):
-    return raytraits.tune(study, out=study.parent / "runs")
-
-
-@pytest.fixture
-def copy(study, first, tmp_path):
-    """The study with its photos and its workspace, free to be changed."""
-    return shutil.copytree(study.parent, tmp_path / "copy") / study.name
-
-
-def edit_ratings(study, change):
-    path = study.parent / "photos" / "ratings.csv"
-    change(pd.read_csv(path)).to_csv(path, index=False)
 
 
 def test_each_face_and_trait_has_exactly_one_prediction_per_arm(first):

@@ -59,6 +59,13 @@ def file(tmp_path):
         ("datasets.lab.traits={status: dominance}", ["'status' cannot name a trait"]),
         ("regimes={transfer: null}", ["regimes.transfer", "[]"]),
         ("datasets.lab.traits={a: ' '}", ["datasets.lab.traits.a"]),
+        ("regimes.serial=[{datasets: lab, pretraining: {epoch: 1}}]", ["is 'epochs'"]),
+        ("regimes.baseline={regression: {dropout: 2}}", ["dropout: 2", "value is 0.95"]),
+        ("regimes.baseline={tasks: [classification]}", ["regimes.baseline", "none of its tasks"]),
+        ("datasets.lab={layout: kdfe, root: x}", ["datasets.lab", "is 'kdef'"]),
+        ("datasets.lab={layout: kdef, root: x}", ["datasets.lab", "comes separately"]),
+        ("datasets.lab.trait_column=x", ["trait_column needs rating_column"]),
+        ("datasets.lab.rated=people", ["rated: people needs"]),
         ("folds.x=1", ["folds holds no keys"]),
         ("folds", ["KEY=VALUE"]),
     ],
@@ -90,7 +97,7 @@ def test_paths_start_from_the_study_file_unless_data_is_given(file, tmp_path):
     assert load_study(file, tmp_path / "x")[1].datasets["faces"].images == f"{tmp_path}/x/photos"
 
 
-@pytest.mark.parametrize("name", ["demo", "omi"])
+@pytest.mark.parametrize("name", ["demo", "omi", "paper", "paper-tuned"])
 def test_a_resolved_study_reads_back_the_same(name, tmp_path):
     study = load(study=name)
     (tmp_path / "study.yaml").write_text(dump_study(study))

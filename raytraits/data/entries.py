@@ -1,0 +1,146 @@
+"""Brings tables of every shape to one: an entry for each thing that a row says about a name.
+
+Entries are a frame with the columns name, origin and row, and then whichever the table has of
+person, `subgroup:<name>` and `label:<name>`. Traits are on 1-7, attributes 0 or 1, and NaN missing.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from raytraits.data.tables import Table, read_table
+from raytraits.data.text import MISSING, fold, loose_id
+from raytraits.errors import RaytraitsError
+from raytraits.learn.settings import SCALE
+from raytraits.study.dataset import EACH_TRAIT, Attribute, Dataset
+from raytraits.study.tables import Info
+
+Locate = Callable[[str], Path]  # gives a local file for a table's location
+LABEL, SUBGROUP = "label:", "subgroup:"
+SUMMARY = (
+    r"(mean|average|avg|median|sd|std|st\.? ?dev|standard dev\w*|variance|total|sum|count)s?\b.*"
+)
+
+
+def rating_entries(dataset: Dataset, locate: Locate) -> pd.DataFrame:
+    parts = [part for table in each_table(dataset) for part in _entries(table, locate)]
+    return pd.concat(parts, ignore_index=True)
+
+
+def info_entries(info: Info, locate: Locate) -> pd.DataFrame:
+    key = info.image_column or info.person_column
+    assert key is not None
+    person = info.person_column if info.image_column else None
+    table = read_table(locate(info.table), list(filter(None, [key, person, *info.subgroups])), info)
+    return _with_names(table, key, _facts(table, person, info.subgroups)).reset_index(drop=True)
+
+
+def each_table(dataset: Dataset) -> Iterator[Dataset]:
+    """The data set itself or, where each trait has its own table, a copy for each trait."""
+    if not dataset.has_table_per_trait:
+        yield dataset
+        return
+    for trait, column in dataset.traits.items():
+        fillings = {"ratings": column, "sheet": column, "face_columns": re.escape(column)}
+        filled = {
+            key: stated.replace(EACH_TRAIT, filling)
+            for key, filling in fillings.items()
+            if (stated := getattr(dataset, key))
+        }
+        yield dataset.model_copy(update=filled | {"traits": {trait: column}})
+
+
+def label_columns(dataset: Dataset) -> list[str]:
+    """The columns that the table needs, besides those that name faces."""
+    in_header = not (dataset.face_columns or dataset.rating_column)
+    columns = [*dataset.traits.values()] if in_header else []
+    columns += [rule.column for rule in dataset.attributes.values() if rule.column]
+    others = dataset.trait_column, dataset.rating_column, dataset.person_column
+    return [*columns, *filter(None, others), *dataset.subgroups]
+
+
+def _entries(dataset: Dataset, locate: Locate) -> Iterator[pd.DataFrame]:
+    assert dataset.ratings is not None
+    columns = list(filter(None, [dataset.image_column, *label_columns(dataset)]))
+    table = read_table(locate(dataset.ratings), columns, dataset, dataset.face_columns)
+    shape = _column_per_face if dataset.face_columns else _name_per_row
+    if dataset.trait_column is None:
+        yield from shape(table, dataset, dataset.traits)
+        return
+    for trait, value in dataset.traits.items():
+        rows = table.only(table.holds(dataset.trait_column, [value]))
+        yield from shape(rows, dataset, {trait: value})
+
+
+def _name_per_row(table: Table, dataset: Dataset, traits: dict[str, str]) -> Iterator[pd.DataFrame]:
+    assert dataset.image_column is not None
+    facts = _facts(table, dataset.person_column, dataset.subgroups)
+    for trait, column in traits.items():
+        facts[LABEL + trait] = _ratings(table, dataset.rating_column or column, dataset)
+    for name, rule in dataset.attributes.items():
+        if rule.column:
+            facts[LABEL + name] = _flags(table, rule)
+    yield _with_names(table, dataset.image_column, facts)
+
+
+def _column_per_face(
+    table: Table, dataset: Dataset, traits: dict[str, str]
+) -> Iterator[pd.DataFrame]:
+    assert dataset.face_columns is not None
+    (trait,) = traits
+    matches = [re.fullmatch(dataset.face_columns, name, re.IGNORECASE) for name in table.header]
+    for position, found in enumerate(matches):
+        if found is None:
+            _refuse_summaries(table, table.texts(position))
+            continue
+        ratings = _ratings(table, position, dataset)
+        about = {"name": found[1] or found[0], "origin": f"{table.origin}, column {found[0]!r}"}
+        yield pd.DataFrame(about | {"row": ratings.index, LABEL + trait: ratings})
+
+
+def _refuse_summaries(table: Table, texts: pd.Series) -> None:
+    for text in texts.unique():
+        if re.fullmatch(SUMMARY, fold(text)):
+            raise RaytraitsError(
+                f"{table.origin}, row {(texts == text).idxmax()}: {text!r} marks a summary, which "
+                "would be averaged as one more rater. Remove that row, or skip it with where_not."
+            )
+
+
+def _facts(table: Table, person: str | None, subgroups: tuple[str, ...]) -> dict[str, pd.Series]:
+    facts = {SUBGROUP + name: _known(table.texts(name), {"none"}) for name in subgroups}
+    return facts | ({"person": _known(table.texts(person), set())} if person else {})
+
+
+def _with_names(table: Table, column: str, facts: dict[str, pd.Series]) -> pd.DataFrame:
+    names, said = table.texts(column), pd.DataFrame(facts, table.cells.index)
+    if (nameless := (names == "") & said.notna().any(axis=1)).any():
+        raise RaytraitsError(
+            f"{table.origin}, row {nameless.idxmax()} has labels, but {column!r} is empty."
+        )
+    return said.assign(name=names, origin=table.origin, row=names.index)[names != ""]
+
+
+def _ratings(table: Table, column: str | int, dataset: Dataset) -> pd.Series:
+    assert dataset.scale is not None
+    low, high = dataset.scale
+    stretch = (SCALE[1] - SCALE[0]) / (high - low)
+    return SCALE[0] + (table.numbers(column, dataset.scale) - low) * stretch
+
+
+def _flags(table: Table, rule: Attribute) -> pd.Series:
+    assert rule.column is not None
+    if rule.above is not None:
+        numbers = table.numbers(rule.column)
+        return (numbers > rule.above).astype(float).where(numbers.notna())
+    wanted = rule.equals or ""
+    known = _known(table.texts(rule.column), {loose_id(wanted), "none"})
+    return table.holds(rule.column, [wanted]).astype(float).where(known.notna())
+
+
+def _known(texts: pd.Series, categories: set[str]) -> pd.Series:
+    """NA where the text marks a missing value, unless it is one of `categories`."""
+    missing = [text for text in texts.unique() if fold(text) in MISSING - categories]
+    return texts.mask(texts.isin(missing))

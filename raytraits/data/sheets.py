@@ -1,0 +1,225 @@
+"""Opens a table file of any format as rows of text, numbered as a spreadsheet would show them."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import charset_normalizer
+import pandas as pd
+import pyarrow.parquet
+
+from raytraits.data.text import fold
+from raytraits.errors import RaytraitsError, nearest_hint
+from raytraits.study.tables import Delimiter, TableOptions
+
+# Space comes last, since it also splits names; a comma may be a decimal mark.
+DELIMITERS: dict[Delimiter, str] = {
+    "semicolon": ";",
+    "tab": "\t",
+    "bar": "|",
+    "comma": ",",
+    "space": " ",
+}
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".xlsm", ".parquet", ".pq", ".zip")
+TOP_ROWS = 50  # searched for the header
+MAX_BYTES, MAX_CELLS = 500_000_000, 100_000_000
+CELLS_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One way to read a file: a workbook's sheet, or a text under one delimiter."""
+
+    path: Path
+    name: str | None  # within a workbook or a zip file
+    top: dict[int, list[str]]
+    # The rows from the given one on. A cell that a short row lacks is NA, and an empty one "".
+    read: Callable[[int], pd.DataFrame]
+    delimiter: Delimiter | None = None
+
+    @property
+    def origin(self) -> str:
+        return f"{self.path} ({self.name})" if self.name else str(self.path)
+
+
+def open_sheets(path: Path, options: TableOptions) -> list[Sheet]:
+    if not path.is_file():
+        raise RaytraitsError(f"There is no table {path}. Relative paths start from --data.")
+    _limit(path, size=path.stat().st_size)
+    suffix = path.suffix.lower()
+    if options.sheet and suffix not in (".xlsx", ".xlsm", ".zip"):
+        raise RaytraitsError(f"{path} has no sheets; remove sheet: {options.sheet}.")
+    with _plain_errors(path):
+        if suffix in (".parquet", ".pq"):
+            return [_parquet(path)]
+        if suffix in (".xlsx", ".xlsm"):
+            return list(_workbook(path, options.sheet))
+        if suffix == ".zip":
+            return list(_zipped(path, options))
+    return list(_delimited(path, None, path.read_bytes(), options.delimiter))
+
+
+def _delimited(
+    path: Path, name: str | None, content: bytes, stated: Delimiter | None
+) -> Iterator[Sheet]:
+    decoded = charset_normalizer.from_bytes(content).best()
+    if decoded is None or path.suffix.lower() in (".xls", ".ods", ".sav", ".numbers"):
+        raise RaytraitsError(f"{path} is not a table that can be read. Save it as CSV or xlsx.")
+    text = str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+    for delimiter in [stated] if stated else DELIMITERS:
+        lines = (found[0] for found in re.finditer(r".*\n|.+", text))
+        # Leniently, since under the wrong delimiter any quoted cell looks malformed.
+        reader = csv.reader(lines, delimiter=DELIMITERS[delimiter], skipinitialspace=True)
+        top, lines_before = {}, {1: 0}
+        try:
+            for row, cells in enumerate(islice(reader, TOP_ROWS), 1):
+                top[row], lines_before[row + 1] = [cell.strip() for cell in cells], reader.line_num
+        except csv.Error:  # an endless cell, which reading the rows reports
+            pass
+        read = partial(_read_delimited, path, text, DELIMITERS[delimiter], lines_before)
+        yield Sheet(path, name, top, read, delimiter)
+
+
+def _read_delimited(
+    path: Path, text: str, delimiter: str, lines_before: dict[int, int], first: int
+) -> pd.DataFrame:
+    _limit(path, cells=text.count("\n") + (delimiter != " ") * text.count(delimiter))
+    lines = text.split("\n")[lines_before[first] :]
+    if delimiter == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    width = 1 + max(line.count(delimiter) for line in lines)
+    _limit(path, cells=width * len(lines))
+    try:
+        # Only the Python engine tells a short row from one that ends in empty cells.
+        chunks = pd.read_csv(
+            io.StringIO("\n".join(lines)),
+            engine="python",
+            sep=delimiter,
+            names=list(range(width)),
+            dtype=str,
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            chunksize=max(1, CELLS_AT_ONCE // width),
+        )
+        cells = pd.concat(chunks, ignore_index=True)
+    except (pd.errors.ParserError, csv.Error) as error:
+        raise RaytraitsError(
+            f"{path}, row {first + _readable_rows(lines, delimiter)}: a quote is left open or is "
+            f"out of place ({error})."
+        ) from None
+    return cells.set_axis(cells.index + first)
+
+
+def _readable_rows(lines: list[str], delimiter: str) -> int:
+    """pandas does not say where it stopped."""
+    count = 0
+    try:
+        for _ in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
+            count += 1
+    except csv.Error:
+        pass
+    return count
+
+
+def _zipped(path: Path, options: TableOptions) -> Iterator[Sheet]:
+    with zipfile.ZipFile(path) as archive:
+        _limit(path, size=sum(member.file_size for member in archive.infolist()))
+        names = [
+            name
+            for name in archive.namelist()
+            if name.lower().endswith(TEXT_SUFFIXES) and not PurePosixPath(name).name.startswith(".")
+        ]
+        if not names:
+            raise RaytraitsError(f"{path} holds no text table ({', '.join(TEXT_SUFFIXES)}).")
+        for name in _chosen(path, names, options.sheet):
+            yield from _delimited(path, name, archive.read(name), options.delimiter)
+
+
+def _workbook(path: Path, wanted: str | None) -> Iterator[Sheet]:
+    with zipfile.ZipFile(path) as archive:
+        _limit(path, size=sum(member.file_size for member in archive.infolist()))
+    with _opened(path) as book:
+        for name in _chosen(path, [sheet.title for sheet in book.worksheets], wanted):
+            top = dict(islice(_filled_rows(book[name]), TOP_ROWS))
+            yield Sheet(path, name, top, partial(_read_worksheet, path, name))
+
+
+def _read_worksheet(path: Path, name: str, first: int) -> pd.DataFrame:
+    # Not read_excel, which fills the whole rectangle up to one stray cell, and hides #REF! as NaN.
+    rows, width = {}, 0
+    with _plain_errors(path), _opened(path) as book:
+        for row, cells in _filled_rows(book[name]):
+            rows[row], width = cells, max(width, len(cells))
+            _limit(path, cells=width * len(rows))
+    padded = [cells + [""] * (width - len(cells)) for cells in rows.values()]
+    return pd.DataFrame(padded, list(rows), dtype=str).loc[first:]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    from openpyxl import load_workbook
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+        with closing(load_workbook(path, read_only=True, data_only=True)) as book:
+            yield book
+
+
+def _filled_rows(worksheet: Any) -> Iterator[tuple[int, list[str]]]:
+    worksheet.reset_dimensions()  # some programs state them wrongly
+    for row, values in enumerate(worksheet.iter_rows(values_only=True), 1):
+        cells = ["" if value is None else str(value).strip() for value in values]
+        if any(cells):
+            yield row, cells
+
+
+def _parquet(path: Path) -> Sheet:
+    about = pyarrow.parquet.read_metadata(path)
+    unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+    _limit(path, size=unpacked, cells=about.num_rows * about.num_columns)
+    frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    header = pd.DataFrame([list(map(str, frame.columns))])
+    body = frame.astype(str).set_axis(header.columns, axis=1).fillna("")
+    cells = pd.concat([header, body]).set_axis(range(1, len(frame) + 2))
+    top = {row: list(cells.loc[row]) for row in cells.index[:TOP_ROWS]}
+    return Sheet(path, None, top, lambda first: cells.loc[first:])
+
+
+def _chosen(path: Path, names: list[str], wanted: str | None) -> list[str]:
+    if wanted is None:
+        return names
+    if found := [name for name in names if fold(name) == fold(wanted)]:
+        return found
+    raise RaytraitsError(f"{path} has no sheet {wanted!r}; {nearest_hint(wanted, names)}.")
+
+
+def _limit(path: Path, size: int = 0, cells: int = 0) -> None:
+    if size > MAX_BYTES or cells > MAX_CELLS:
+        raise RaytraitsError(
+            f"{path} is larger than a table may be: {MAX_BYTES:,} bytes once unpacked, and "
+            f"{MAX_CELLS:,} cells."
+        )
+
+
+@contextmanager
+def _plain_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (RaytraitsError, PermissionError):
+        raise
+    except Exception as error:  # each format's library has many of its own
+        raise RaytraitsError(
+            f"{path} is damaged, locked by a password, or not a {path.suffix} file ({error})."
+        ) from None

@@ -1,0 +1,63 @@
+"""One data set on its way from files to kept and dropped faces."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from raytraits.data.labels import read_labels
+from raytraits.data.text import loose_id
+from raytraits.engine.cache import Cache
+from raytraits.engine.dataset_files import local_table, with_local_photos
+from raytraits.files import file_digest
+from raytraits.progress import Progress
+from raytraits.study.dataset import Dataset
+
+EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class FaceSet:
+    """All frames have the same row for each photo, kept or dropped."""
+
+    name: str
+    dataset: Dataset
+    faces: pd.DataFrame  # image, person, status, reason, pose, photo, and row in its stack if kept
+    labels: pd.DataFrame
+    details: pd.DataFrame
+    table_digests: list[str]
+
+    @property
+    def kept(self) -> pd.DataFrame:
+        return self.faces[self.faces.status == "kept"]
+
+    @property
+    def kept_labels(self) -> pd.DataFrame:
+        return self.labels.loc[self.kept.index]
+
+    def drop(self, rows: pd.Index, reason: str) -> None:
+        self.faces.loc[rows.intersection(self.kept.index), ["status", "reason"]] = "dropped", reason
+
+    def __str__(self) -> str:
+        kept = self.kept
+        people = kept.person.map(loose_id).nunique()
+        lines = [f"{self.name}: {len(kept):,} photos of {people:,} people kept"]
+        noted = self.faces[self.faces.reason != ""]
+        for (status, reason), rows in noted.groupby(["status", "reason"]):
+            examples = ", ".join([*rows.image[:EXAMPLES], *["..."] * (len(rows) > EXAMPLES)])
+            lines.append(f"  {len(rows):,} {status}: {reason} ({examples})")
+        return "\n".join(lines)
+
+
+def read_face_set(name: str, dataset: Dataset, cache: Cache, progress: Progress) -> FaceSet:
+    tables: dict[str, Path] = {}
+
+    def locate(location: str) -> Path:
+        return tables.setdefault(location, local_table(location, cache, progress))
+
+    read = read_labels(name, with_local_photos(name, dataset, cache, progress), locate)
+    status = np.where(read.faces.reason == "", "kept", "dropped")
+    faces = read.faces.assign(status=status, photo=None, row=-1)
+    digests = [file_digest(path) for path in tables.values()]
+    return FaceSet(name, read.dataset, faces, read.labels, read.details, digests)

@@ -1,0 +1,97 @@
+"""Gathers what `check` shows: ratings, folds, the plan, and pictures of kept and dropped faces."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from raytraits.data.contact_sheets import PER_SHEET, Tile, write_sheets
+from raytraits.data.decoding import decode
+from raytraits.data.photos import read_photo
+from raytraits.engine.cache import Cache
+from raytraits.engine.cells import plan_cell, plan_folds, seen_people
+from raytraits.engine.compute import Compute
+from raytraits.engine.estimate import estimate
+from raytraits.engine.face_set import FaceSet
+from raytraits.engine.jobs import Context
+from raytraits.engine.prepare import prepare
+from raytraits.engine.provenance import faces_table
+from raytraits.engine.stack import Stack
+from raytraits.engine.stages import plan_stages
+from raytraits.progress import Progress
+from raytraits.results.checkup import Checkup
+from raytraits.results.csv_files import write_csv
+from raytraits.study.schema import Study
+
+# Per data set. Dropped photos are fewer, since each is decoded again at full size.
+MOST_KEPT, MOST_DROPPED = 10 * PER_SHEET, PER_SHEET
+
+
+def look_over(
+    study: Study, folder: Path, cache: Cache, compute: Compute, progress: Progress
+) -> Checkup:
+    compute.hardware.require("workers_per_fit", study.workers_per_fit)
+    data = prepare(study, cache, compute, progress)
+    ratings = data.target.kept_labels.to_numpy(np.float64)
+    folds = plan_folds(study, data.split_groups, ratings)
+    cells = [
+        plan_cell(study, arm, fold, data.split_groups, ratings, None)
+        for fold in folds
+        for arm in study.arms
+    ]
+    chains = plan_stages(study, data, Context(data.source_stack.digests, "cpu", 1)).values()
+    time = estimate(study, cells, list(chains), compute.hardware.cpus)
+
+    faces = faces_table(study, data).assign(note=study.short_notice)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_csv(faces, folder / "faces.csv")
+    for sheet in folder.glob("*.jpg"):
+        if re.search(r"-(kept|dropped)-\d+$", sheet.stem):
+            sheet.unlink()
+    sheets = []
+    for name, faces_of in data.sets.items():
+        stack = data.target_stack if faces_of is data.target else data.source_stack
+        for status, tiles in (("kept", _kept(faces_of, stack)), ("dropped", _dropped(faces_of))):
+            sheets += write_sheets(folder / f"{name}-{status}", tiles, study.notice)
+
+    people = data.target_groups
+    sizes = [(len(f.test), len(set(people[f.test])), seen_people(f, people)) for f in folds]
+    return Checkup(
+        folder,
+        faces,
+        pd.concat({name: _ranges(faces) for name, faces in data.sets.items()}),
+        pd.DataFrame(sizes, columns=["photos", "people", "photos_of_seen_people"]),
+        sheets,
+        stages=len({stage.job.key for chain in chains for stage in chain}),
+        trials=len(cells) * study.trials,
+        refits=len(cells),
+        cores=time.cores,
+        seconds=(time.least_seconds, time.most_seconds),
+        notice=study.notice,
+    )
+
+
+def _ranges(faces: FaceSet) -> pd.DataFrame:
+    ranges = faces.kept_labels.agg(["count", "min", "mean", "max"]).T
+    return ranges.assign(kind="trait" if faces.dataset.traits else "attribute")
+
+
+def _kept(faces: FaceSet, stack: Stack) -> Iterator[Tile]:
+    for row in _some(faces.kept, MOST_KEPT).to_dict("records"):
+        yield Tile(stack.images[row["row"]], row["image"], row["reason"] or row["pose"])
+
+
+def _dropped(faces: FaceSet) -> Iterator[Tile]:
+    looked_at = faces.faces[(faces.faces.status == "dropped") & faces.faces.photo.notna()]
+    for row in _some(looked_at, MOST_DROPPED).to_dict("records"):
+        photo = decode(read_photo(Path(faces.dataset.images or "", row["image"])))
+        yield Tile(None if isinstance(photo, str) else photo, row["image"], row["reason"])
+
+
+def _some(faces: pd.DataFrame, most: int) -> pd.DataFrame:
+    """An equal share of each reason, so that rare ones show, with the flawed photos first."""
+    shuffled = faces.sample(frac=1, random_state=0)
+    turns = shuffled.groupby("reason").cumcount().sort_values(kind="stable")
+    return faces.loc[turns.index[:most]].sort_values(["reason", "image"], ascending=[False, True])

@@ -1,0 +1,95 @@
+"""A regime: its pretraining stages, and where its settings differ from the study's."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
+
+from raytraits.learn.settings import Settings, Task
+from raytraits.study.base import Section, only_keys
+from raytraits.study.messages import describe
+from raytraits.study.space import SETTING_TYPES
+from raytraits.study.tables import Texts
+
+
+@dataclass(frozen=True)
+class StageSettings(Settings):
+    epochs: int = field(default=30, metadata={"ge": 1, "le": 10_000})
+    schedule: Literal["cosine", "constant"] = "constant"
+    patience: int | None = field(default=5, metadata={"ge": 1})
+    sampling: Literal["balanced", "uniform"] = "balanced"
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**{name: getattr(self, name) for name in SETTING_TYPES})
+
+
+@dataclass(frozen=True)
+class Pretraining(StageSettings):
+    workers: int | None = field(default=None, metadata={"ge": 1})
+
+
+def _some_of(section: type, given: dict[str, Any]) -> dict[str, Any]:
+    only_keys(given, [known.name for known in dataclasses.fields(section)])
+    try:
+        adapter: TypeAdapter[Any] = TypeAdapter(tuple[section], config={"allow_inf_nan": False})  # type: ignore[valid-type]
+        (typed,) = adapter.validate_python([given])
+    except ValidationError as error:
+        raise ValueError(describe(error)[0]) from None
+    return {name: getattr(typed, name) for name in given}
+
+
+class Stage(Section):
+    """Written as a name, a list of names that train together, or with settings of its own."""
+
+    datasets: Annotated[Texts, Field(min_length=1)]
+    pretraining: Annotated[dict[str, Any], AfterValidator(partial(_some_of, StageSettings))] = (
+        Field(default={})
+    )
+
+    def __str__(self) -> str:
+        return "+".join(self.datasets)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, given: Any) -> Any:
+        return {"datasets": given} if isinstance(given, str | list) else given
+
+    @model_serializer
+    def _as_written(self) -> Any:
+        names = list(self.datasets)
+        return {"datasets": names, "pretraining": self.pretraining} if self.pretraining else names
+
+
+Changes = Annotated[dict[str, Any], AfterValidator(partial(_some_of, Settings))]
+
+
+class Regime(Section):
+    """Written as its list of stages, or with keys where it needs more."""
+
+    stages: tuple[Stage, ...] = ()
+    tasks: tuple[Task, ...] | None = Field(default=None, min_length=1)
+    regression: Changes = Field(default={})
+    classification: Changes = Field(default={})
+
+    def changes(self, task: Task) -> dict[str, Any]:
+        return self.regression if task == "regression" else self.classification
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | Regime) else {"stages": given}
+
+    @model_serializer(mode="wrap")
+    def _as_written(self, dump: Any) -> Any:
+        stated = {key: value for key, value in dump(self).items() if value}
+        return stated if set(stated) - {"stages"} else stated.get("stages", [])

@@ -1,0 +1,56 @@
+"""How a study file says where a table is and which of its rows count."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from raytraits.study.base import Section
+
+Column = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Delimiter = Literal["comma", "semicolon", "tab", "bar", "space"]
+# A path or an S3 address.
+Location = Annotated[
+    str, BeforeValidator(lambda given: str(given) if isinstance(given, Path) else given)
+]
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+def on_s3(location: str) -> bool:
+    return location.startswith("s3://")
+
+
+class TableOptions(Section):
+    sheet: str | None = None
+    delimiter: Delimiter | None = None
+    header: bool = True
+    first_row: int | None = Field(default=None, ge=1)
+    where: dict[Column, Texts] = Field(default={})
+    where_not: dict[Column, Texts] = Field(default={})
+
+
+class Info(TableOptions):
+    """A second table, about photos if it has an image_column and otherwise about people."""
+
+    table: Location
+    image_column: Column | None = None
+    person_column: Column | None = None
+    subgroups: Texts = ()
+
+    @property
+    def names_people(self) -> bool:
+        return bool(self.image_column and self.person_column)
+
+    @model_validator(mode="after")
+    def _adds_something(self) -> Self:
+        if not (self.image_column or self.person_column):
+            raise ValueError("give image_column, or person_column if each row is about a person")
+        if not (self.names_people or self.subgroups):
+            raise ValueError("adds nothing; give subgroups, or both image_column and person_column")
+        return self

@@ -1,0 +1,92 @@
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from openpyxl import Workbook
+
+from raytraits import RaytraitsError
+from raytraits.data import sheets
+from raytraits.data.tables import read_table
+from raytraits.study.tables import TableOptions
+
+FRAME = pd.DataFrame({"id": ["001", "002", "003"], "warm": [3.1, np.nan, 7]})
+
+
+def zipped(path, **members):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+
+
+def workbook(path, **contents):
+    book = Workbook()
+    book.active.append(["Notes on the study"])
+    for name, rows in contents.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+WRITERS = {
+    "t.xlsx": lambda path: FRAME.to_excel(path, index=False, startrow=3, startcol=1),
+    "t.parquet": FRAME.to_parquet,
+    "indexed.parquet": FRAME.astype({"warm": "float32"}).set_index("id").to_parquet,
+    "t.TSV": lambda path: FRAME.to_csv(path, sep="\t", na_rep="NA", decimal=","),
+    "t.zip": lambda path: zipped(
+        path, **{"a/t.csv": FRAME.to_csv(), "__MACOSX/a/._t.csv": "\0", "README.txt": "Hello"}
+    ),
+    "by-r.txt": lambda path: FRAME.to_csv(path, sep=" ", na_rep="NA", index_label=False, quoting=2),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_names_and_numbers(name, tmp_path):
+    WRITERS[name](tmp_path / name)
+    table = read_table(tmp_path / name, ["id", "warm"])
+    assert list(table.texts("id")) == list(FRAME.id)
+    np.testing.assert_equal(table.numbers("warm").to_numpy(), FRAME.warm.to_numpy())
+
+
+@pytest.mark.parametrize("text", ["a.jpg  1.5\r\nb.jpg -2\r\n", "a.jpg;1,5\nb.jpg;-2\n"])
+def test_columns_without_a_header_go_by_number(text, tmp_path):
+    (tmp_path / "t.txt").write_text(text)
+    table = read_table(tmp_path / "t.txt", ["column 2"], TableOptions(header=False))
+    assert list(table.numbers("column 2")) == [1.5, -2]
+    with pytest.raises(RaytraitsError, match="set header: false"):
+        read_table(tmp_path / "t.txt", ["column 1", "column 2"])
+
+
+def test_two_fitting_sheets_are_ambiguous_until_one_is_named(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", Pilot=[["id"], [1]], Main=[["id"], [], [2.5], ["#REF!"]])
+    with pytest.raises(RaytraitsError, match=r"both 'Pilot' and 'Main'. Choose with sheet:"):
+        read_table(path, ["id"])
+    with pytest.raises(RaytraitsError, match=r"\(Main\), row 4, column 'id': '#REF!' is not a num"):
+        read_table(path, ["id"], TableOptions(sheet="main")).numbers("id")
+    with pytest.raises(RaytraitsError, match="nearest valid one is 'Main'"):
+        read_table(path, ["id"], TableOptions(sheet="Mian"))
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.zip", "t.parquet", "t.xls", "t.csv"])
+@pytest.mark.parametrize("content", [b"", bytes(range(256)) * 8])
+def test_a_damaged_file_is_refused_by_name(name, content, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(RaytraitsError, match=name):
+        read_table(tmp_path / name, ["id"])
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_too_many_cells_are_refused(name, tmp_path, monkeypatch):
+    WRITERS[name](tmp_path / name)
+    monkeypatch.setattr(sheets, "MAX_CELLS", 5)
+    with pytest.raises(RaytraitsError, match="larger than a table may be"):
+        read_table(tmp_path / name, ["id"])
+
+
+def test_a_zip_is_measured_unpacked(tmp_path, monkeypatch):
+    zipped(tmp_path / "t.zip", **{"t.csv": "id\n" * 10_000})
+    monkeypatch.setattr(sheets, "MAX_BYTES", 1000)
+    with pytest.raises(RaytraitsError, match="larger than a table may be"):
+        read_table(tmp_path / "t.zip", ["id"])
