@@ -9,7 +9,10 @@ from pathlib import Path
 
 import psutil
 import pytest
-from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID
+from ray.autoscaler._private.fake_multi_node.node_provider import (
+    FAKE_HEAD_NODE_ID,
+    FakeMultiNodeProvider,
+)
 
 from tests.faults.harness import Run, assert_as_if_undisturbed, descendants
 from tests.studies import read, stored, wait_for, with_photos_of, write_study
@@ -111,7 +114,9 @@ def autoscaled(nodes, monkeypatch):
         "gpu": {"resources": {"CPU": 4, "GPU": 2}, "node_config": {}, "max_workers": 1},
     }
     provider = {
-        "type": "fake_multinode",
+        # By its class, since Ray's wheel lacks the defaults of the type fake_multinode.
+        "type": "external",
+        "module": f"{FakeMultiNodeProvider.__module__}.FakeMultiNodeProvider",
         "head_node_id": FAKE_HEAD_NODE_ID,
         "launch_multiple": True,
     }
@@ -131,11 +136,12 @@ def autoscaled(nodes, monkeypatch):
     nodes.add(1, "--node-ip-address=127.0.0.1", f"--autoscaling-config={file}")
 
 
-def test_gpus_are_found_waited_for_and_shared_out(autoscaled, reference, tmp_path):
+def test_gpus_are_found_waited_for_and_shared_out(autoscaled, tmp_path):
     regimes, long = {"transfer": ["tags"], "serial": ["rated"]}, {"epochs": 500, "patience": None}
     study = write_study(tmp_path, regimes=regimes, folds=2, trials=2, pretraining=long)
-    workspace = with_photos_of(reference, tmp_path / "runs")
+    workspace = tmp_path / "runs"
     refused = Run(study, tmp_path / "other", "--set", "workers_per_fit=3")
+    assert "needs 3 GPUs, but there can be at most 5 cores and 2 GPUs" in refused.finish(status=2)
 
     run, everything = Run(study, workspace), psutil.Process(1)
     run.until(lambda: len(descendants(everything, "RayTrainWorker")) == 2)
@@ -147,7 +153,6 @@ def test_gpus_are_found_waited_for_and_shared_out(autoscaled, reference, tmp_pat
     stages = {place for chain in record["pretraining"].values() for place in chain[0]["places"]}
     assert stages == {"127.0.0.1 cpu (GPU 0)", "127.0.0.1 cpu (GPU 1)"}
     assert set(record["fits_by_place"]) <= stages
-    assert "needs 3 GPUs, but there can be at most 5 cores and 2 GPUs" in refused.finish(status=2)
 
 
 def test_fits_on_train_groups_that_need_every_core_do_not_deadlock(reference, tmp_path):
