@@ -1,10 +1,11 @@
 """How many fits a second can the driver hand out?
 
 Runs the real scheduler, Optuna searches, cache, Tune experiment and MLflow tracker, with stand-in
-fits that only sleep, on logical workers. Example:  python benchmarks/scheduler.py --seconds 0.1
+fits that only sleep, on logical workers. Example:  python benchmarks/scheduler.py --seconds 1
 """
 
 import argparse
+import os
 import tempfile
 import time
 from functools import partial
@@ -49,12 +50,12 @@ def measure(workers: int, seconds: float, folder: Path) -> None:
             def fit(self, job):
                 time.sleep(seconds)
                 curve = tuple(job.fit.settings.dropout + 1 / epoch for epoch in range(1, 21))
-                return Outcome("complete", "", curve, curve)
+                return Outcome("complete", "", curve, curve, places=(str(os.getpid()),))
 
         class TimedStore(FitStore):
             def save_outcome(self, key, outcome):
                 super().save_outcome(key, outcome)
-                ends.append((time.monotonic(), time.process_time()))
+                ends.append((time.monotonic(), time.process_time(), int(outcome.places[0])))
 
         with (
             Tracker("scheduler", study, workspace, progress) as tracker,
@@ -66,7 +67,7 @@ def measure(workers: int, seconds: float, folder: Path) -> None:
                     study,
                     plan_cell(study, arm, fold, groups, ratings, None),
                     context,
-                    partial(tracker.log_trial, arm, fold.number),
+                    partial(tracker.log_trial, arm, fold.id),
                 )
                 for fold in plan_folds(study, groups, ratings)
             ]
@@ -83,13 +84,15 @@ def measure(workers: int, seconds: float, folder: Path) -> None:
     print(f"the first fit ended after {first:.0f} s, the last after {last:.0f} s")
     print(f"Tune and MLflow finished {drained - ends[-1][0]:.0f} s later")
     for number, quarter in enumerate(np.array_split(np.array(ends), 4), 1):
-        wall, cpu = (quarter[-1] - quarter[0]) / (len(quarter) - 1)
-        print(f"quarter {number}: {1 / wall:.1f} fits/s, {1000 * cpu:.0f} ms of driver CPU per fit")
+        wall, cpu, _ = (quarter[-1] - quarter[0]) / (len(quarter) - 1)
+        actors = len(set(quarter[:, 2]))
+        print(f"quarter {number}: {1 / wall:.1f} fits/s on {actors} actors,", end=" ")
+        print(f"{1000 * cpu:.0f} ms of driver CPU per fit")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=32)
-    parser.add_argument("--seconds", type=float, default=0.1)
+    parser.add_argument("--seconds", type=float, default=1.0)
     with tempfile.TemporaryDirectory() as scratch:
         measure(**vars(parser.parse_args()), folder=Path(scratch))

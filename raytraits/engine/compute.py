@@ -9,7 +9,7 @@ import joblib
 import torch
 
 from raytraits.engine import cluster
-from raytraits.engine.hardware import Hardware
+from raytraits.engine.hardware import NOTHING, Hardware
 from raytraits.engine.ray_session import DRIVER_ENVIRONMENT, environment, joined_ray, local_ray
 from raytraits.errors import RaytraitsError
 from raytraits.progress import Progress
@@ -31,6 +31,7 @@ class Compute(ExitStack):
         self._cpus, self.progress = cpus, progress
         self._started = self._short = False
         self._watched_at = -float("inf")
+        self.live = NOTHING  # the nodes that were there when `watch` last looked
 
     @property
     def is_local(self) -> bool:
@@ -70,7 +71,8 @@ class Compute(ExitStack):
         """Call this often. It says so when work that needs `workers` is waiting for nodes."""
         if time.monotonic() - self._watched_at < WATCH_SECONDS:
             return
-        self._watched_at, live = time.monotonic(), cluster.live_hardware()
+        self._watched_at = time.monotonic()
+        live = self.live = cluster.live_hardware()
         have, unit = (live.gpus, "GPU") if self.hardware.gpus else (live.cpus, "core")
         if have < workers and not self._short:
             self.progress.say(

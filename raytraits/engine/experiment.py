@@ -13,6 +13,7 @@ from raytraits.engine.attempts import Attempts, cause_in
 from raytraits.engine.board import Board
 from raytraits.engine.compute import Compute
 from raytraits.engine.fit_actor import FitActor, Supplies
+from raytraits.engine.handover import Handover
 from raytraits.engine.hardware import Hardware
 from raytraits.engine.jobs import VERSIONS, Job
 from raytraits.engine.ray_session import environment, quiet_ray
@@ -30,7 +31,8 @@ def run_experiment(
     compute: Compute,
     actor: type[FitActor] = FitActor,
 ) -> None:
-    resources, slots = _reservation(compute.hardware, workers)
+    resources = _reservation(compute.hardware, workers)
+    slots = _slots(compute.hardware, compute.hardware, workers)
     supplies = Supplies(
         Board(), share(stack, compute.is_local), parents, compute.hardware.device, workers, VERSIONS
     )
@@ -46,6 +48,7 @@ def run_experiment(
             tune.with_resources(tune.with_parameters(actor, supplies=supplies), resources),
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
+                scheduler=Handover(lambda: _slots(compute.hardware, compute.live, workers)),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: str(trial.trial_id),
@@ -62,14 +65,17 @@ def run_experiment(
         raise RuntimeError("Ray Tune ended before every fit had run.")
 
 
-def _reservation(hardware: Hardware, workers: int) -> tuple[dict[str, float], int]:
-    """What a trial reserves, and how many can run at once."""
+def _reservation(hardware: Hardware, workers: int) -> dict[str, float]:
     if workers > 1:
         # Train workers reserve for themselves. A trial that also held a core could starve them.
-        return {f"node:{ray.util.get_node_ip_address()}": 0.001}, hardware.workers // workers
-    if hardware.gpus:
-        return {"CPU": 1, "GPU": 1 / hardware.fits_per_gpu}, hardware.gpus * hardware.fits_per_gpu
-    return {"CPU": 1}, hardware.cpus
+        return {f"node:{ray.util.get_node_ip_address()}": 0.001}
+    return {"CPU": 1, "GPU": 1 / hardware.fits_per_gpu} if hardware.gpus else {"CPU": 1}
+
+
+def _slots(planned: Hardware, there: Hardware, workers: int) -> int:
+    """How many trials can run at once on what is there."""
+    units = there.gpus if planned.gpus else there.cpus
+    return units * planned.fits_per_gpu if planned.gpus and workers == 1 else units // workers
 
 
 class _CellSearcher(Searcher):
