@@ -7,7 +7,7 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 MAX_PIXELS = 160_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP")
@@ -16,26 +16,31 @@ FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP")
 def decode(content: bytes) -> NDArray[Any] | Literal["unreadable", "too_large"]:
     """Upright by its EXIF tag. Unlike imread, imdecode refuses a truncated JPEG."""
     try:
-        # Pillow reads just the header, so that a huge photo is refused before memory is spent.
         with warnings.catch_warnings(action="ignore"):
-            header = Image.open(io.BytesIO(content), formats=FORMATS)
+            return _decode(content)
     except Image.DecompressionBombError:
         return "too_large"
-    except (OSError, ValueError):
+    except MemoryError:  # says nothing about the photo, so it must not be stored as its fate
+        raise
+    except Exception:  # a damaged file can make a decoder raise anything
         return "unreadable"
-    if header.width * header.height > MAX_PIXELS:
+
+
+def _decode(content: bytes) -> NDArray[Any] | Literal["unreadable", "too_large"]:
+    # Pillow reads just the header, so that a huge photo is refused before memory is spent.
+    stored = Image.open(io.BytesIO(content), formats=FORMATS)
+    if stored.width * stored.height > MAX_PIXELS:
         return "too_large"
-    try:
-        if header.has_transparency_data and not header.mode.startswith("I"):
-            return _on_white(header)
-        photo = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
-    except (cv2.error, OSError, ValueError, SyntaxError):
-        return "unreadable"
+    if stored.has_transparency_data and not stored.mode.startswith("I"):
+        return _on_white(stored)
+    photo = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
     return "unreadable" if photo is None else photo
 
 
 def _on_white(stored: Image.Image) -> NDArray[Any]:
     """Raters never saw the colours that transparency hides. OpenCV's alpha would ignore EXIF."""
-    rgba = ImageOps.exif_transpose(stored).convert("RGBA")
-    white = Image.new("RGBA", rgba.size, "white")
-    return np.array(Image.alpha_composite(white, rgba).convert("RGB"))
+    rgba = stored.convert("RGBA")
+    white = Image.alpha_composite(Image.new("RGBA", rgba.size, "white"), rgba).convert("RGB")
+    white.info.clear()  # exif_transpose writes the other tags back, and fails on odd ones
+    white.getexif()[ExifTags.Base.Orientation] = stored.getexif().get(ExifTags.Base.Orientation, 1)
+    return np.array(ImageOps.exif_transpose(white))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from raytraits.data.summaries import refuse_summaries
 from raytraits.data.tables import Table, read_table
 from raytraits.data.text import MISSING, fold, loose_id
 from raytraits.errors import RaytraitsError
@@ -19,9 +20,6 @@ from raytraits.study.tables import Info
 
 Locate = Callable[[str], Path]  # gives a local file for a table's location
 LABEL, SUBGROUP = "label:", "subgroup:"
-SUMMARY = (
-    r"(mean|average|avg|median|sd|std|st\.? ?dev|standard dev\w*|variance|total|sum|count)s?\b.*"
-)
 
 
 def rating_entries(dataset: Dataset, locate: Locate) -> pd.DataFrame:
@@ -43,7 +41,8 @@ def each_table(dataset: Dataset) -> Iterator[Dataset]:
         yield dataset
         return
     for trait, column in dataset.traits.items():
-        fillings = {"ratings": column, "sheet": column, "face_columns": re.escape(column)}
+        fillings = {"ratings": column, "sheet": column}
+        fillings |= dict.fromkeys(["face_columns", "rater_columns"], re.escape(column))
         filled = {
             key: stated.replace(EACH_TRAIT, filling)
             for key, filling in fillings.items()
@@ -54,8 +53,7 @@ def each_table(dataset: Dataset) -> Iterator[Dataset]:
 
 def label_columns(dataset: Dataset) -> list[str]:
     """The columns that the table needs, besides those that name faces."""
-    in_header = not (dataset.face_columns or dataset.rating_column)
-    columns = [*dataset.traits.values()] if in_header else []
+    columns = [*dataset.traits.values()] if dataset.has_column_per_trait else []
     columns += [rule.column for rule in dataset.attributes.values() if rule.column]
     others = dataset.trait_column, dataset.rating_column, dataset.person_column
     return [*columns, *filter(None, others), *dataset.subgroups]
@@ -64,7 +62,8 @@ def label_columns(dataset: Dataset) -> list[str]:
 def _entries(dataset: Dataset, locate: Locate) -> Iterator[pd.DataFrame]:
     assert dataset.ratings is not None
     columns = list(filter(None, [dataset.image_column, *label_columns(dataset)]))
-    table = read_table(locate(dataset.ratings), columns, dataset, dataset.face_columns)
+    pattern = dataset.face_columns or dataset.rater_columns
+    table = read_table(locate(dataset.ratings), columns, dataset, pattern)
     shape = _column_per_face if dataset.face_columns else _name_per_row
     if dataset.trait_column is None:
         yield from shape(table, dataset, dataset.traits)
@@ -77,8 +76,18 @@ def _entries(dataset: Dataset, locate: Locate) -> Iterator[pd.DataFrame]:
 def _name_per_row(table: Table, dataset: Dataset, traits: dict[str, str]) -> Iterator[pd.DataFrame]:
     assert dataset.image_column is not None
     facts = _facts(table, dataset.person_column, dataset.subgroups)
+    if dataset.rater_columns:
+        (trait,) = traits
+        for position in _matching(table, dataset.rater_columns):
+            rated = facts | {LABEL + trait: _ratings(table, position, dataset)}
+            yield _with_names(table, dataset.image_column, rated)
+        return
     for trait, column in traits.items():
         facts[LABEL + trait] = _ratings(table, dataset.rating_column or column, dataset)
+    if dataset.single_ratings:
+        used = [dataset.image_column, *label_columns(dataset)]
+        rated = [table.position(dataset.rating_column or column) for column in traits.values()]
+        refuse_summaries(table, rated, list(map(table.position, used)))
     for name, rule in dataset.attributes.items():
         if rule.column:
             facts[LABEL + name] = _flags(table, rule)
@@ -90,23 +99,18 @@ def _column_per_face(
 ) -> Iterator[pd.DataFrame]:
     assert dataset.face_columns is not None
     (trait,) = traits
-    matches = [re.fullmatch(dataset.face_columns, name, re.IGNORECASE) for name in table.header]
-    for position, found in enumerate(matches):
-        if found is None:
-            _refuse_summaries(table, table.texts(position))
-            continue
+    faces = _matching(table, dataset.face_columns)
+    skipped = [table.position(dataset.trait_column)] if dataset.trait_column else []
+    refuse_summaries(table, list(faces), skipped)
+    for position, found in faces.items():
         ratings = _ratings(table, position, dataset)
         about = {"name": found[1] or found[0], "origin": f"{table.origin}, column {found[0]!r}"}
         yield pd.DataFrame(about | {"row": ratings.index, LABEL + trait: ratings})
 
 
-def _refuse_summaries(table: Table, texts: pd.Series) -> None:
-    for text in texts.unique():
-        if re.fullmatch(SUMMARY, fold(text)):
-            raise RaytraitsError(
-                f"{table.origin}, row {(texts == text).idxmax()}: {text!r} marks a summary, which "
-                "would be averaged as one more rater. Remove that row, or skip it with where_not."
-            )
+def _matching(table: Table, pattern: str) -> dict[int, re.Match[str]]:
+    matches = (re.fullmatch(pattern, name, re.IGNORECASE) for name in table.header)
+    return {position: found for position, found in enumerate(matches) if found}
 
 
 def _facts(table: Table, person: str | None, subgroups: tuple[str, ...]) -> dict[str, pd.Series]:

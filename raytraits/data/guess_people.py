@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from raytraits.data.photos import folder_of, id_in_name
+import pandas as pd
+
+from raytraits.data.photos import folder_of, id_in_name, without_suffix
 from raytraits.data.text import fold, loose_id
 from raytraits.study.layouts import CFD_PERSON, KDEF_PERSON
-from raytraits.study.starter import Line
+from raytraits.study.starter import MUST, Line
 
-PERSON_WORDS = r"person|identity|individual|model|actor|poser|sitter|subject|who|target|name"
-RATER_WORDS = r"rater|participant|judge|observer|respondent|worker"
-FEWEST_PEOPLE, MOST_PEOPLE_SHARE = 5, 0.75
+PERSON_COLUMN = (
+    r"(person|identity|individual|model|actor|poser|sitter|subject|who|target)([ _.]?(id|name))?"
+)
+FEWEST_PEOPLE = 5
+MOST_PEOPLE_SHARE = 0.75  # of photos; a few namesakes are no sign that a part is a person
+CLEAR_LEAD = 3  # there are usually many more people than views or expressions
 NAME_PATTERNS = (
     r"^(\d+)_",
     r"^([^_]+)_",
@@ -24,56 +29,66 @@ NAME_PATTERNS = (
 )
 
 
+@dataclass(frozen=True)
+class _Guess:
+    line: Line
+    people: list[str]  # one for each photo, or for each face of the table
+    stated: bool = False  # by a column's name, a known corpus or the table's own ids
+
+    @property
+    def count(self) -> int:
+        return len(set(map(loose_id, self.people)))
+
+    def worded(self, start: str, active: bool) -> Line:
+        examples = ", ".join(list(dict.fromkeys(self.people))[:3])
+        why = f"{start} {self.count:,} people ({examples}, ...)."
+        return replace(self.line, why=why, active=active)
+
+
 def person_lines(
     photos: Sequence[str], columns: dict[str, list[str]], shared_by: str | None
 ) -> list[Line]:
-    """The best guess first; one photo per person is only ever offered, as a comment.
+    """At most one line is active, and never that of one photo per person.
 
     `columns` holds the table's values for each face. `shared_by` is a pattern by which one row
     of the table stands for several photos.
     """
-    stated = [
-        (Line("person_column", column, ""), values)
-        for column, values in columns.items()
-        if re.search(PERSON_WORDS, fold(column)) and not re.search(RATER_WORDS, fold(column))
+    distinct: dict[bytes, _Guess] = {}
+    for guess in _guesses(photos, columns, shared_by):
+        if "" not in guess.people and FEWEST_PEOPLE <= guess.count < len(guess.people):
+            partition = pd.factorize(pd.Series(list(map(loose_id, guess.people))))[0]
+            distinct.setdefault(partition.tobytes(), guess)
+    guesses = sorted(distinct.values(), key=lambda guess: (not guess.stated, -guess.count))
+    alone = Line("one_photo_per_person", True, "If nobody is in two photos:", active=False)
+    likely = [g for g in guesses if g.stated or g.count <= MOST_PEOPLE_SHARE * len(photos)]
+    if likely and _is_clear(likely[0], likely[1:], photos):
+        others = [guess.worded("Or:", False) for guess in guesses if guess is not likely[0]]
+        return [likely[0].worded("Who is pictured: CHECK THIS. It gives", True), *others[:2], alone]
+    why = f"{MUST} say who is pictured, so that nobody is in two folds: remove one # below."
+    return [
+        replace(alone, why=f"{why} {alone.why}"),
+        *(guess.worded("If there are", False) for guess in guesses[:3]),
+        Line("person_column", "person", "If you add a column that names each person:", False),
     ]
-    known = filter(None, [KDEF_PERSON, CFD_PERSON, shared_by])
-    likely = _repeating([*stated, *_by_pattern(photos, list(known))])
-    folders = Line("person_folder", True, ""), [folder_of(photo) for photo in photos]
-    possible = _repeating([*_by_pattern(photos, NAME_PATTERNS), folders])
-    # Sessions, views and expressions repeat too, but there are more people than those.
-    guesses: dict[int, Line] = {}
-    for count, line in [*likely, *sorted(possible, key=lambda guess: -guess[0])]:
-        guesses.setdefault(count, line)
-    # A few namesakes are no sign that a part of the name is a person.
-    clear = [n for n in guesses if n in dict(likely) or n <= MOST_PEOPLE_SHARE * len(photos)]
-    if clear:
-        first = guesses.pop(clear[0])
-        first = replace(first, why=f"Who is pictured: {first.why}")
-        last = Line("one_photo_per_person", True, "Or, if nobody is in two photos:", active=False)
-    else:
-        why = (
-            "YOU MUST SAY WHO IS PICTURED, so that nobody is in two folds. If nobody is in two "
-            "photos, remove the # from the next line."
-        )
-        first = Line("one_photo_per_person", True, why, active=False)
-        last = Line("person_column", "person", "Or add a column that names each person:", False)
-    others = [replace(line, why=f"Or: {line.why}", active=False) for line in guesses.values()]
-    return [first, *others[:2], last]
 
 
-def _by_pattern(photos: Sequence[str], patterns: Sequence[str]) -> Iterator[tuple[Line, list[str]]]:
-    for pattern in patterns:
+def _guesses(
+    photos: Sequence[str], columns: dict[str, list[str]], shared_by: str | None
+) -> Iterator[_Guess]:
+    for column, values in columns.items():
+        if re.fullmatch(PERSON_COLUMN, fold(column)):
+            yield _Guess(Line("person_column", column, ""), values, stated=True)
+    known = list(filter(None, [KDEF_PERSON, CFD_PERSON, shared_by]))
+    for pattern in (*known, *NAME_PATTERNS):
         ids = [id_in_name(pattern, photo) or "" for photo in photos]
-        yield Line("person_pattern", pattern, ""), ids
+        yield _Guess(Line("person_pattern", pattern, ""), ids, stated=pattern in known)
+    yield _Guess(Line("person_folder", True, ""), [folder_of(photo) for photo in photos])
 
 
-def _repeating(guesses: list[tuple[Line, list[str]]]) -> list[tuple[int, Line]]:
-    found = []
-    for line, people in guesses:
-        distinct = {loose_id(person): person for person in people}
-        if "" not in distinct and FEWEST_PEOPLE <= len(distinct) < len(people):
-            examples = ", ".join(list(distinct.values())[:3])
-            why = f"{len(distinct):,} people ({examples}, ...), some in more than one photo."
-            found.append((len(distinct), replace(line, why=why)))
-    return found
+def _is_clear(guess: _Guess, rivals: list[_Guess], photos: Sequence[str]) -> bool:
+    if guess.stated:
+        return True
+    # Unless it begins a longer name, a number may as well count one person's photos.
+    stem, part = without_suffix(photos[0].rpartition("/")[2]), guess.people[0]
+    may_count = part.isdigit() and (stem == part or not stem.startswith(part))
+    return not rivals or (guess.count >= CLEAR_LEAD * rivals[0].count and not may_count)

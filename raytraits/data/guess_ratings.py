@@ -5,24 +5,23 @@ from pathlib import Path
 
 import pandas as pd
 
-from raytraits.data.guess_people import RATER_WORDS
-from raytraits.data.guess_table import Naming
+from raytraits.data.guess_table import Naming, numbered_columns, run_pattern
+from raytraits.data.guess_words import (
+    NO_RATING,
+    RATER,
+    RATING,
+    TRAIT,
+    USUAL_TRAITS,
+    says,
+    usual_trait,
+)
 from raytraits.data.tables import Table
-from raytraits.data.text import fold
+from raytraits.data.text import as_number
 from raytraits.errors import RaytraitsError
-from raytraits.study.dataset import RESERVED_TRAITS
+from raytraits.study.dataset import EACH_TRAIT, RESERVED_TRAITS
 from raytraits.study.starter import Line
 
-USUAL_TRAITS = {
-    "attractiveness": r"att(r|ract\w*)?",
-    "dominance": r"dom(in\w*)?",
-    "trustworthiness": r"trust\w*",
-}
-NO_RATING = (
-    rf"{RATER_WORDS}|(^|[\W_])(id|age|n|sd|se|count|index|trial|rt|time|year|block)($|[\W_])"
-)
-RATING_WORDS = r"rating|score|response|value|answer|judg"
-TRAIT_WORDS = r"trait|attribute|dimension|question|measure|scale|variable"
+MISSING_CODES = (99, 999, 9999, -9, -99, -999)
 SCALES = ((0, 1), (1, 7), (1, 9), (1, 10), (0, 10), (-1, 1), (-3, 3), (-4, 4), (0, 100))
 FEW = 12  # values in a column that can be a subgroup or a filter
 
@@ -30,26 +29,26 @@ FEW = 12  # values in a column that can be a subgroup or a filter
 def rating_lines(naming: Naming, path: Path) -> list[Line]:
     table = naming.table
     if naming.face_columns:
-        faces = [
-            i for i, n in enumerate(table.header) if re.fullmatch(naming.face_columns, n, re.I)
-        ]
-        trait = _usual_trait(path.stem) or "impression"
-        lines = [Line("traits", [trait], "The table does not say what was rated; name it here.")]
-        return [*lines, _scale(pd.concat(map(table.numbers, faces)))]
+        why = "A row per rater, and these columns for faces."
+        return _many_columns(table, "face_columns", naming.face_columns, why, path)
+    runs = numbered_columns(table.header)
+    if raters := [run for run in runs if says(" ".join(run), rf"{RATER}|r|p|s")]:
+        why = "A row per face, and these columns for raters."
+        return _many_columns(table, "rater_columns", run_pattern(*raters[0]), why, path)
 
     assert naming.image_column is not None
     names = table.texts(naming.image_column)
     numeric, texts = _sorted_columns(table, naming.image_column)
     single = len(names) >= 1.5 * names.nunique()
     varies = {c: single and _varies(table.texts(c), names) for c in [*numeric, *texts]}
-    rated = {c: v for c, v in numeric.items() if not re.search(NO_RATING, fold(c))} or numeric
+    rated = {c: v for c, v in numeric.items() if not says(c, NO_RATING)} or numeric
     if not rated:
         raise RaytraitsError(f"No column of {table.origin} holds only numbers, as ratings would.")
 
     lines = []
     by_trait = next((c for c in texts if varies[c] and _names_traits(c, table.texts(c))), None)
     if by_trait:
-        column = max(rated, key=lambda c: (varies[c], bool(re.search(RATING_WORDS, fold(c)))))
+        column = max(rated, key=lambda c: (varies[c], says(c, RATING)))
         rated = dict(iter(rated[column].groupby(table.texts(by_trait), sort=False)))
         single = len(names) >= 1.5 * len(set(zip(names, table.texts(by_trait), strict=True)))
         lines.append(Line("trait_column", by_trait, "Says which trait a row rates."))
@@ -61,7 +60,7 @@ def rating_lines(naming: Naming, path: Path) -> list[Line]:
     traits = _traits(list(rated))
     others = ", ".join(column for column in rated if column not in traits.values())
     why = "Your name for each trait, then the table's." + f" It also has: {others}." * bool(others)
-    lines += [Line("traits", traits, why), _scale(pd.concat([rated[c] for c in traits.values()]))]
+    lines += [Line("traits", traits, why), *_scale(pd.concat([rated[c] for c in traits.values()]))]
 
     few = {c: v for c in texts if c != by_trait and 1 < len(v := table.texts(c).unique()) <= FEW}
     for column, values in few.items():
@@ -85,6 +84,29 @@ def per_face_columns(naming: Naming) -> dict[str, list[str]]:
     }
 
 
+def _many_columns(table: Table, key: str, pattern: str, why: str, path: Path) -> list[Line]:
+    """For a run of columns. Runs that differ only by a trait's word are taken together."""
+    templates: dict[str, dict[str, str]] = {}
+    for run in numbered_columns(table.header):
+        own = run_pattern(*run)
+        for word in filter(usual_trait, re.findall(r"[^\W\d_]+", " ".join(run))):
+            templates.setdefault(own.replace(word, EACH_TRAIT), {})[usual_trait(word) or ""] = word
+    traits: dict[str, str] | list[str]
+    if templates:
+        pattern, traits = next(iter(templates.items()))
+        each = [pattern.replace(EACH_TRAIT, word) for word in traits.values()]
+        named = "Your name for each trait, then the table's."
+    else:
+        each, traits = [pattern], [usual_trait(path.stem) or "impression"]
+        named = "The table does not say what was rated; name it here."
+    used = [
+        i for i, name in enumerate(table.header) if any(re.fullmatch(p, name, re.I) for p in each)
+    ]
+    why += f" They are {len(used):,} of {len(table.header):,}."
+    ratings = pd.concat(map(table.numbers, used))
+    return [Line(key, pattern, why), Line("traits", traits, named), *_scale(ratings)]
+
+
 def _sorted_columns(table: Table, key: str) -> tuple[dict[str, pd.Series], list[str]]:
     numeric = {}
     columns = [c for c in table.header if c != key and table.header.count(c) == 1]
@@ -92,8 +114,10 @@ def _sorted_columns(table: Table, key: str) -> tuple[dict[str, pd.Series], list[
         try:
             numeric[column] = table.numbers(column)
         except RaytraitsError:
-            texts = table.texts(column)
-            if _usual_trait(column) or texts.str.fullmatch(r"[-+\d.,]*").mean() > 0.9:
+            filled = [text for text in table.texts(column).unique() if text]
+            if usual_trait(column) and 2 * sum(as_number(t) is not None for t in filled) >= len(
+                filled
+            ):
                 raise  # ratings with some text among them, which must not be passed over
     texts_only = [column for column in columns if column not in numeric]
     return {c: values for c, values in numeric.items() if values.nunique() > 1}, texts_only
@@ -104,27 +128,23 @@ def _varies(values: pd.Series, names: pd.Series) -> bool:
 
 
 def _names_traits(column: str, values: pd.Series) -> bool:
-    return bool(re.search(TRAIT_WORDS, fold(column))) or any(map(_usual_trait, values.unique()))
-
-
-def _usual_trait(text: str) -> str | None:
-    words = re.split(r"[\W_]+", fold(text))
-    found = (
-        t for t, pattern in USUAL_TRAITS.items() if any(re.fullmatch(pattern, w) for w in words)
-    )
-    return next(found, None)
+    return says(column, TRAIT) or any(map(usual_trait, values.unique()))
 
 
 def _traits(columns: list[str]) -> dict[str, str]:
     """The three usual traits if the table has any of them, and otherwise all that it rates."""
-    usual = {_usual_trait(column): column for column in sorted(columns, key=len, reverse=True)}
+    usual = {usual_trait(column): column for column in sorted(columns, key=len, reverse=True)}
     if chosen := {trait: usual[trait] for trait in USUAL_TRAITS if trait in usual}:
         return chosen
     names = {column.replace(":", "_"): column for column in columns if column}
     return {f"rated_{n}" if n in RESERVED_TRAITS else n: column for n, column in names.items()}
 
 
-def _scale(ratings: pd.Series) -> Line:
+def _scale(ratings: pd.Series) -> list[Line]:
+    codes = [code for code in MISSING_CODES if (ratings == code).any()]
+    rest = ratings[~ratings.isin(codes)]
+    codes = [code for code in codes if abs(code) > 2 * rest.abs().max()]
+    ratings = ratings[~ratings.isin(codes)]
     low, high = ratings.min(), ratings.max()
     whole = (ratings.dropna() % 1 == 0).all()
     scales = [(1, 5), *SCALES] if whole and high == 5 else SCALES
@@ -132,4 +152,6 @@ def _scale(ratings: pd.Series) -> Line:
     why = (
         f"The ends of the scale that raters used: CHECK THIS. The ratings span {low:g} to {high:g}."
     )
-    return Line("scale", list(next(fitting, (float(low), float(high)))), why)
+    scale = Line("scale", list(next(fitting, (float(low), float(high)))), why)
+    missing = Line("missing", codes, "These lie far from all other ratings: CHECK THIS.")
+    return [scale, missing] if codes else [scale]

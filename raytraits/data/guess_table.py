@@ -1,21 +1,24 @@
-"""Guesses where a table's header is, and how the table names the photos."""
+"""Guesses which sheet holds the ratings, and how it names the photos."""
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from raytraits.data.guess_people import NAME_PATTERNS, RATER_WORDS
+from raytraits.data.guess_header import FEWEST_FACE_COLUMNS, guess_header
+from raytraits.data.guess_people import NAME_PATTERNS
+from raytraits.data.guess_words import BOOKKEEPING, IMAGE, RATER, RATING, says, usual_trait
 from raytraits.data.photos import Names, PhotoIndex, id_in_name, named_photos
 from raytraits.data.sheets import Sheet, open_sheets
-from raytraits.data.tables import AS_IT_IS, Header, Table, possible_headers, read_under
-from raytraits.data.text import as_number, fold
+from raytraits.data.tables import AS_IT_IS, Table, read_under
+from raytraits.data.text import fold
 from raytraits.errors import RaytraitsError
 from raytraits.study.layouts import CFD_PERSON
 from raytraits.study.starter import Line
 
-IMAGE_WORDS = r"image|img|photo|pic|file|stim|face|target|model|^id$"
-FEWEST_FACE_COLUMNS = 4
+Finders = dict[str | None, PhotoIndex | Names]  # by image_pattern
+FILE_NAMES = r"(.+\.(?:jpe?g|png|webp|tiff?|bmp))"
+COMPARED_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -24,106 +27,133 @@ class Naming:
 
     table: Table
     photos: frozenset[str]  # those that are named
+    hits: int  # distinct names that find a photo
+    misses: int
     image_pattern: str | None
     image_column: str | None = None
     face_columns: str | None = None
+    # Numbers match photos' ids by chance. Where that may be so, these columns are to choose from.
+    choices: tuple[str, ...] = ()
+
+    def fit(self, photos: int) -> float:
+        return len(self.photos) / photos * self.hits / (self.hits + self.misses)
 
 
 def guess_naming(path: Path, photos: list[str], folder: Path) -> tuple[Naming, list[Line]]:
-    """The sheet and way of naming that cover the most photos, and the keys that say so."""
+    """The sheet and way of naming that cover the most photos, and the keys that open the table."""
     by_name: dict[str | None, list[Sheet]] = {}
     for sheet in open_sheets(path, AS_IT_IS):
         by_name.setdefault(sheet.name, []).append(sheet)
-    finders: dict[str | None, PhotoIndex | Names] = {None: PhotoIndex(photos, None, folder.name)}
+    finders: Finders = {None: (index := PhotoIndex(photos, None, folder.name))}
     for pattern in (CFD_PERSON, *NAME_PATTERNS):
         finders[pattern] = Names((id_in_name(pattern, photo), photo) for photo in photos)
 
     guesses, problems = [], []
     for readings in by_name.values():
         try:
-            if header := _header(max(readings, key=_evenness), finders[None]):
-                guesses.append((_naming(read_under(header), finders), header))
+            start = guess_header(readings, index)
+            if start and (naming := _naming(read_under(*start), finders, len(photos))):
+                guesses.append((naming, *start))
         except RaytraitsError as problem:  # a workbook may have sheets of notes
             problems.append(problem)
-    if not any(naming.photos for naming, _ in guesses):
+    if not guesses:
         raise next(iter(problems), None) or RaytraitsError(
             f"No row or column of {path} names a photo in {folder} (such as {photos[0]!r})."
         )
-    naming, header = max(guesses, key=lambda guess: len(guess[0].photos))
+    naming, header, first_row = max(guesses, key=lambda guess: len(guess[0].photos))
     lines = []
     if len(by_name) > 1:
         lines.append(Line("sheet", header.sheet.name, f"Of: {', '.join(map(str, by_name))}."))
     if header.row is None:
         lines.append(Line("header", False, "No row names the columns, so they go by number."))
         lines += [Line("delimiter", header.sheet.delimiter, "")] * bool(header.sheet.delimiter)
+    if first_row:
+        lines.append(Line("first_row", first_row, "The rows under the header hold notes."))
     return naming, lines
 
 
-def _evenness(sheet: Sheet) -> tuple[bool, float]:
-    """Under the right delimiter, most rows have the same number of cells, and more than one."""
-    widths = Counter(len(cells) for cells in sheet.top.values() if any(cells))
-    width, rows = widths.most_common(1)[0] if widths else (0, 0)
-    return width > 1, round(rows / max(1, widths.total()))
-
-
-def _header(sheet: Sheet, index: PhotoIndex | Names) -> Header | None:
-    rows = possible_headers(sheet, has_header=True)
-    if len(rows) < 2:
-        return None
-    filled = {row.row: sum(map(bool, sheet.top[row.row or 0])) for row in rows}
-    usual = Counter(filled.values()).most_common(1)[0][0]
-    first = next(
-        i for i, row in enumerate(rows) if filled[row.row] >= max(min(usual, 2), usual - 1)
-    )
-    # Of several full rows of text above the data, the last one names the columns.
-    for above, row in zip(rows[first:], rows[first + 1 :], strict=False):
-        if _is_data(sheet.top[row.row or 0], index) or filled[row.row] < filled[above.row]:
-            cells = sheet.top[above.row or 0]
-            many_faces = len(named_photos(cells, index)) >= max(FEWEST_FACE_COLUMNS, len(cells) / 2)
-            if _is_data(cells, index) and not many_faces:
-                return next(iter(possible_headers(sheet, has_header=False)), None)
-            return above
-        if len(named_photos(sheet.top[above.row or 0], index)) >= FEWEST_FACE_COLUMNS:
-            return above
-    return rows[first]
-
-
-def _is_data(cells: list[str], index: PhotoIndex | Names) -> bool:
-    return (
-        any(as_number(cell) is not None for cell in cells) or len(named_photos(cells, index)) == 1
-    )
-
-
-def _naming(table: Table, finders: dict[str | None, PhotoIndex | Names]) -> Naming:
-    across = []
-    for columns in _column_patterns(table.header):
-        ids = {found[1] for name in table.header if (found := re.fullmatch(columns, name, re.I))}
-        across += [
-            Naming(table, named_photos(ids, finder), pattern, face_columns=columns)
-            for pattern, finder in finders.items()
-            if sum(bool(named_photos([id_], finder)) for id_ in ids) >= FEWEST_FACE_COLUMNS
-        ]
-    if across:
-        return max(across, key=lambda naming: len(naming.photos))
-    down = []
-    for position, column in enumerate(table.header):
-        texts = list(table.texts(position).unique())
-        for pattern, finder in finders.items():
-            # A column of ratings can match ids by chance, but then only a few of them.
-            hits = sum(bool(named_photos([text], finder)) for text in texts[:5000])
-            hinted = bool(re.search(IMAGE_WORDS, fold(column)))
-            rank = not re.search(RATER_WORDS, fold(column)), hits, hinted
-            down += [(rank, column, pattern, texts)] * bool(hits)
-    if not down:
-        return Naming(table, frozenset(), None)
-    _, column, pattern, texts = max(down, key=lambda guess: guess[0])
-    return Naming(table, named_photos(texts, finders[pattern]), pattern, image_column=column)
-
-
-def _column_patterns(header: list[str]) -> list[str]:
-    """Such as X(\\d+), from the most common shape of the columns' names."""
+def numbered_columns(header: list[str]) -> list[tuple[str, str]]:
+    """The text before and after the number in runs of columns like X1, X2; longest first."""
     parts = (re.fullmatch(r"(\D*)\d+(\D*)", name) for name in header)
-    shapes = Counter(rf"{re.escape(m[1])}(\d+){re.escape(m[2])}" for m in parts if m)
-    shapes.pop(r"column\ (\d+)", None)
-    files = r"(.+\.(?:jpe?g|png|webp|tiff?|bmp))"
-    return [*(shape for shape, _ in shapes.most_common(1)), files]
+    runs = Counter((found[1], found[2]) for found in parts if found and found[1] != "column ")
+    return [run for run, count in runs.most_common() if count >= FEWEST_FACE_COLUMNS]
+
+
+def run_pattern(before: str, after: str) -> str:
+    return rf"{re.escape(before)}(\d+){re.escape(after)}"
+
+
+def _naming(table: Table, finders: Finders, photos: int) -> Naming | None:
+    across, down = _across(table, finders), _down(table, finders)
+    if across is None or down is None:
+        return across or down
+    if says(down.image_column or "", IMAGE) and 2 * len(down.photos) >= len(across.photos):
+        return down
+    return down if down.fit(photos) > across.fit(photos) and not down.choices else across
+
+
+def _across(table: Table, finders: Finders) -> Naming | None:
+    runs = [run for run in numbered_columns(table.header) if not says(" ".join(run), RATER)]
+    found = []
+    for columns in [*(run_pattern(*run) for run in runs[:1]), FILE_NAMES]:
+        ids = {match[1] for name in table.header if (match := re.fullmatch(columns, name, re.I))}
+        if (best := _best_finder(table, sorted(ids), finders)).hits >= FEWEST_FACE_COLUMNS:
+            found.append(replace(best, face_columns=columns))
+    return max(found, key=lambda naming: naming.hits, default=None)
+
+
+def _down(table: Table, finders: Finders) -> Naming | None:
+    columns = [
+        replace(_best_finder(table, list(table.texts(at).unique()), finders), image_column=column)
+        for at, column in enumerate(table.header)
+        if table.header.count(column) == 1
+    ]
+    most = max((naming.hits for naming in columns), default=0)
+    fitting = [naming for naming in columns if naming.hits and 4 * naming.hits >= most]
+    if not fitting:
+        return None
+    best = max(fitting, key=lambda naming: (_credit(naming), naming.hits))
+    rivals = [
+        naming
+        for naming in fitting
+        if _credit(naming) == _credit(best) and _disagree(naming, best, finders)
+    ]
+    if rivals or _credit(best) < 0:
+        return replace(best, choices=tuple(n.image_column or "" for n in [best, *rivals]))
+    return best
+
+
+def _best_finder(table: Table, names: list[str], finders: Finders) -> Naming:
+    some = names[:5000]
+    hits = {
+        p: sum(bool(named_photos([name], finder)) for name in some) for p, finder in finders.items()
+    }
+    best = max(hits, key=hits.__getitem__)
+    return Naming(
+        table, named_photos(names, finders[best]), hits[best], len(some) - hits[best], best
+    )
+
+
+def _credit(naming: Naming) -> int:
+    """How far the column's name and content speak for it. Below 0, it is never taken unasked."""
+    column = naming.image_column or ""
+    texts = naming.table.texts(column)
+    if not texts.str.fullmatch(r"[\d.,]*").all():
+        return 3
+    if says(column, rf"{RATER}|{BOOKKEEPING}|{RATING}") or usual_trait(column):
+        return -1
+    if says(column, IMAGE):
+        return 2
+    counts_rows = any(list(texts) == list(map(str, range(n, n + len(texts)))) for n in (0, 1))
+    return 1 if fold(column) == "id" else -1 if counts_rows else 0
+
+
+def _disagree(first: Naming, second: Naming, finders: Finders) -> bool:
+    one, other = (
+        [named_photos([name], finders[n.image_pattern]) for name in names[:COMPARED_ROWS]]
+        for n in (first, second)
+        for names in [list(n.table.texts(n.image_column or ""))]
+    )
+    return any(
+        these and those and not these & those for these, those in zip(one, other, strict=True)
+    )

@@ -10,8 +10,7 @@ from raytraits.data.guess_ratings import per_face_columns, rating_lines
 from raytraits.data.guess_table import Naming, guess_naming
 from raytraits.data.photos import folder_of, id_in_name, list_photos
 from raytraits.errors import RaytraitsError
-from raytraits.study.dataset import PERSON_KEYS
-from raytraits.study.starter import Line, study_text
+from raytraits.study.starter import MUST, Line, study_text
 
 PLAIN_FOLDERS = ("images", "photos", "img", "pictures", "stimuli", "faces")
 
@@ -20,7 +19,7 @@ PLAIN_FOLDERS = ("images", "photos", "img", "pictures", "stimuli", "faces")
 class Starter:
     file: Path
     text: str
-    names_people: bool  # if not, the file is refused until its user says who is pictured
+    complete: bool  # if not, the file is refused until its user makes the choices that it asks for
 
 
 def init(photos: str | Path, ratings: str | Path, *, output: str | Path | None = None) -> Starter:
@@ -54,15 +53,18 @@ def init(photos: str | Path, ratings: str | Path, *, output: str | Path | None =
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("x", encoding="utf-8") as new:
         new.write(text)
-    return Starter(file, text, any(line.active and line.key in PERSON_KEYS for line in people))
+    return Starter(file, text, not any(line.why.startswith(MUST) for line in lines))
 
 
 def _naming_lines(naming: Naming, shared: bool) -> list[Line]:
-    lines = [
-        Line("face_columns", naming.face_columns, "A row per rater, and these columns for faces.")
-        if naming.face_columns
-        else Line("image_column", naming.image_column, "Names each row's photo.")
-    ]
+    lines = []
+    if naming.choices:
+        why = f"{MUST} say which column names the photos, since numbers can fit by chance."
+        lines += [
+            Line("image_column", c, why * (n == 0), False) for n, c in enumerate(naming.choices)
+        ]
+    elif naming.image_column:
+        lines.append(Line("image_column", naming.image_column, "Names each row's photo."))
     example = min(naming.photos)
     if pattern := naming.image_pattern:
         why = f"The table has a part of each name: {id_in_name(pattern, example)} for {example}."

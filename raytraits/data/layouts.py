@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -11,6 +10,7 @@ from typing import Any
 
 from raytraits.data.entries import Locate, each_table, label_columns
 from raytraits.data.photos import PhotoIndex, list_photos, named_photos
+from raytraits.data.sheets import open_sheets
 from raytraits.data.tables import find_header, read_table
 from raytraits.data.text import fold
 from raytraits.errors import RaytraitsError
@@ -82,7 +82,10 @@ def _kdef(dataset: Dataset, root: Path, locate: Locate) -> Corpus:
 
 def _celeba(dataset: Dataset, root: Path, locate: Locate) -> Corpus:
     ratings = dataset.ratings or _require(root, "list_attr_celeba.txt", "list_attr_celeba.csv")
-    key, *columns = find_header(locate(ratings), ["Attractive"], dataset).names
+    header = find_header(locate(ratings), ["Attractive"], dataset)
+    key, *columns = header.names
+    if dataset.scale == (-1, 1) and any("0" in cells[1:] for cells in header.sheet.top.values()):
+        raise RaytraitsError(f"{ratings} writes no as 0, not as -1. Set scale: [0, 1].")
     corpus = _listed(dataset, Path(_find(root, "img_align_celeba") or root))
     if not (dataset.traits or dataset.attributes):
         corpus = corpus.stating(attributes={c: Attribute(column=c, above=0) for c in columns})
@@ -108,21 +111,17 @@ def _bfd(dataset: Dataset, root: Path, locate: Locate) -> Corpus:
 def _cfd(dataset: Dataset, root: Path, locate: Locate) -> Corpus:
     corpus = _listed(dataset, Path(_find(root, "Images") or root))
     corpus = corpus.stating(ratings=dataset.ratings or _only_workbook(root))
-    for guess in ({"image_column": "Model", "sheet": CFD_SHEET}, {"image_column": "Model"}):
-        with suppress(RaytraitsError):
-            return _from_first_model(corpus.stating(**guess), locate)
-    return _from_first_model(corpus.stating(image_column="Target"), locate)  # version 2.0.3
-
-
-def _from_first_model(corpus: Corpus, locate: Locate) -> Corpus:
-    """Notes stand between the header and the first model."""
-    dataset = corpus.dataset
-    assert dataset.ratings and dataset.image_column
-    columns = [dataset.image_column, *label_columns(dataset)]
-    names = read_table(locate(dataset.ratings), columns, dataset).texts(dataset.image_column)
-    return corpus.stating(
-        first_row=min(names.index[names.str.match(r"[A-Za-z]{2}-?\d")], default=1)
-    )
+    path, stated = locate(corpus.dataset.ratings or ""), corpus.dataset
+    sheets = open_sheets(path, stated)
+    if CFD_SHEET in (sheet.name for sheet in sheets):
+        corpus = corpus.stating(sheet=CFD_SHEET)
+    has_model = any("Model" in cells for sheet in sheets for cells in sheet.top.values())
+    dataset = corpus.stating(image_column="Model" if has_model else "Target").dataset  # version 2
+    key = dataset.image_column or ""
+    names = read_table(path, [key, *label_columns(dataset)], dataset).texts(key)
+    # Notes stand between the header and the first model.
+    first = min(names.index[names.str.match(r"[A-Za-z]{2}-?\d")], default=1)
+    return corpus.stating(image_column=key, first_row=first)
 
 
 def _only_workbook(root: Path) -> str:

@@ -59,6 +59,8 @@ def open_sheets(path: Path, options: TableOptions) -> list[Sheet]:
     suffix = path.suffix.lower()
     if options.sheet and suffix not in (".xlsx", ".xlsm", ".zip"):
         raise RaytraitsError(f"{path} has no sheets; remove sheet: {options.sheet}.")
+    if options.delimiter and suffix in (".xlsx", ".xlsm", ".parquet", ".pq"):
+        raise RaytraitsError(f"{path} is no text; remove delimiter: {options.delimiter}.")
     with _plain_errors(path):
         if suffix in (".parquet", ".pq"):
             return [_parquet(path)]
@@ -118,7 +120,22 @@ def _read_delimited(
             f"{path}, row {first + _readable_rows(lines, delimiter)}: a quote is left open or is "
             f"out of place ({error})."
         ) from None
-    return cells.set_axis(cells.index + first)
+    cells = cells.set_axis(cells.index + first)
+    if len(cells) < len(lines) - 1:
+        _refuse_swallowed_rows(path, cells, delimiter)
+    return cells
+
+
+def _refuse_swallowed_rows(path: Path, cells: pd.DataFrame, delimiter: str) -> None:
+    """A note may have several lines, but not lines with as many cells as a row."""
+    others = int(cells.notna().sum(axis=1).median()) - 1
+    whole_row = rf"\n(?:[^\n]*?{re.escape(delimiter)}(?! )){{{others}}}"
+    for column in cells if others > 0 and delimiter != " " else ():
+        if (swallowing := cells[column].str.contains(whole_row, flags=re.M)).any():
+            raise RaytraitsError(
+                f"{path}, row {swallowing.idxmax()}: a quote is left open, and takes in the rows "
+                "below it."
+            )
 
 
 def _readable_rows(lines: list[str], delimiter: str) -> int:
@@ -185,11 +202,14 @@ def _filled_rows(worksheet: Any) -> Iterator[tuple[int, list[str]]]:
 
 
 def _parquet(path: Path) -> Sheet:
-    about = pyarrow.parquet.read_metadata(path)
-    unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-    _limit(path, size=unpacked, cells=about.num_rows * about.num_columns)
+    with pyarrow.parquet.ParquetFile(path) as file:
+        _limit(path, cells=file.metadata.num_rows * file.metadata.num_columns)
+        unpacked = 0
+        # Measured in pieces, since the file states the size of a repeated text only once.
+        for batch in file.iter_batches(1000):
+            _limit(path, size=(unpacked := unpacked + batch.nbytes))
     frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
-    frame = frame.reset_index(drop=not any(frame.index.names))
+    frame = frame.reset_index(drop=not set(frame.index.names) - {None, *frame.columns})
     header = pd.DataFrame([list(map(str, frame.columns))])
     body = frame.astype(str).set_axis(header.columns, axis=1).fillna("")
     cells = pd.concat([header, body]).set_axis(range(1, len(frame) + 2))

@@ -22,6 +22,7 @@ class Table:
     origin: str
     header: list[str]
     cells: pd.DataFrame  # text, by row number and column position
+    missing: tuple[str, ...] = ()  # the user's own codes for a missing number
 
     def position(self, column: str | int) -> int:
         if isinstance(column, int):
@@ -38,10 +39,11 @@ class Table:
         """NaN for a missing value. Text, and numbers outside `scale`, are refused."""
         texts = self.texts(column)
         codes, distinct = pd.factorize(texts)
-        numbers = []
+        numbers, missing = [], set(map(_code, self.missing))
         for text in distinct:
             try:
-                numbers.append(_number(text, *(scale or (-math.inf, math.inf))))
+                known = "" if missing and _code(text) in missing else text
+                numbers.append(_number(known, *(scale or (-math.inf, math.inf))))
             except ValueError as problem:
                 row, name = (texts == text).idxmax(), self.header[self.position(column)]
                 raise RaytraitsError(
@@ -75,7 +77,22 @@ def read_table(
     path: Path, columns: Sequence[str], options: TableOptions = AS_IT_IS, pattern: str | None = None
 ) -> Table:
     header = find_header(path, [*columns, *options.where, *options.where_not], options, pattern)
-    table = read_under(header, options.first_row)
+    table = replace(read_under(header, options.first_row), missing=options.missing)
+    last = len(table.header) - 1
+    spare = (
+        header.row
+        and table.header[last] == _unnamed(last)
+        and _unnamed(last) not in map(fold, columns)
+    )
+    if (
+        spare
+        and header.sheet.delimiter == "comma"
+        and (digits := table.texts(last).str.isdigit()).any()
+    ):
+        raise RaytraitsError(
+            f"{table.origin}, row {digits.idxmax()} ends in digits under no column's name, as when "
+            "a decimal comma splits a number. Write decimal points, or name the column."
+        )
     kept = pd.Series(True, table.cells.index)
     for column, values in options.where.items():
         kept &= table.holds(column, values)
@@ -93,11 +110,15 @@ def find_header(
     wanted = set(map(fold, columns))
     sheets = open_sheets(path, options)
     candidates = [header for sheet in sheets for header in possible_headers(sheet, options.header)]
-    found: dict[str | None, Header] = {}
+    fitting: dict[tuple[str | None, str | None], tuple[int, Header]] = {}
     for header in candidates:
-        matches = pattern is None or any(re.fullmatch(pattern, n, re.I) for n in header.names)
+        matches = sum(bool(re.fullmatch(pattern, n, re.I)) for n in header.names) if pattern else 1
         if matches and wanted <= set(map(fold, header.names)):
-            found.setdefault(header.sheet.name, header)
+            fitting.setdefault((header.sheet.name, header.sheet.delimiter), (matches, header))
+    found: dict[str | None, Header] = {}
+    # A loose pattern matches a whole line too, under the wrong delimiter.
+    for _, header in sorted(fitting.values(), key=lambda fit: -fit[0]):
+        found.setdefault(header.sheet.name, header)
     if len(found) > 1:
         first, second, *_ = found
         raise RaytraitsError(
@@ -148,8 +169,7 @@ def read_under(header: Header, first_row: int | None = None) -> Table:
     filled = cells != ""
     named = [index for index, name in enumerate(names) if name != _unnamed(index)]
     rows = filled.any(axis=1)
-    if named:
-        rows &= (cells[named] != [names[index] for index in named]).any(axis=1)
+    rows &= ~cells.index.isin(_repeated_headers(header, cells[rows], named))
     if not rows.any():
         raise RaytraitsError(f"{origin} has no rows under its header.")
     if header.sheet.delimiter:
@@ -166,6 +186,24 @@ def read_under(header: Header, first_row: int | None = None) -> Table:
     return Table(origin, names, cells.loc[rows, : len(names) - 1])
 
 
+def _repeated_headers(header: Header, cells: pd.DataFrame, named: list[int]) -> list[int]:
+    """Joined files repeat their header. Under a title, or reordered, it begins another table."""
+    names = [header.names[index] for index in named]
+    if not (word := next((name for name in names if as_number(name) is None), None)):
+        return []
+    repeated = []
+    for row in cells.index[(cells[named] == word).any(axis=1)]:
+        if sorted(own := list(cells.loc[row, named])) == sorted(names):
+            above = cells.loc[: row - 1].tail(1)
+            if own != names or (len(names) > 2 and (above != "").to_numpy().sum() == 1):
+                raise RaytraitsError(
+                    f"{header.sheet.origin}, row {row} begins a second table. Give each table a "
+                    "sheet or a file of its own."
+                )
+            repeated.append(row)
+    return repeated
+
+
 def _number(text: str, low: float, high: float) -> float:
     if fold(text) in MISSING:
         return math.nan
@@ -176,8 +214,15 @@ def _number(text: str, low: float, high: float) -> float:
     if high >= 1000 and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
         raise ValueError("could mean thousands or decimals. Drop the comma, or write a point.")
     if not low <= number <= high:
-        raise ValueError(f"is outside the stated scale [{low:g}, {high:g}].")
+        raise ValueError(
+            f"is outside the stated scale [{low:g}, {high:g}]. "
+            f"If it stands for no answer, set missing: [{text}]"
+        )
     return number
+
+
+def _code(text: str) -> str | float:
+    return fold(text) if (number := as_number(text)) is None else number
 
 
 def _trimmed(cells: list[str], sheet: Sheet) -> list[str]:

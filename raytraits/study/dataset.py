@@ -13,11 +13,11 @@ Pose = Literal["frontal", "off-frontal"]
 # The other columns of faces.csv, and the rows of scores.csv that cover all traits.
 RESERVED_TRAITS = ("dataset", "image", "person", "status", "reason", "pose", "note", "mean", "all")
 PERSON_KEYS = ("one_photo_per_person", "person_column", "person_pattern", "person_folder", "drawn")
-# In ratings, sheet or face_columns, this stands for each trait's column name in turn.
+# In ratings, sheet or a pattern for columns, this stands for each trait's column name in turn.
 EACH_TRAIT = "{trait}"
 TABLE_KEYS = (
     *TableOptions.model_fields,
-    *("image_column", "face_columns", "trait_column", "single_ratings", "rated"),
+    *("image_column", "face_columns", "rater_columns", "trait_column", "single_ratings", "rated"),
     *("traits", "person_column", "subgroups"),
 )
 
@@ -52,9 +52,11 @@ class Dataset(TableOptions):
     layout: Layout | None = None
     root: Location | None = None
     drawn: Drawn | None = None
+    licence: str | None = None
 
     image_column: Column | None = None
     face_columns: Pattern | None = None
+    rater_columns: Pattern | None = None
     image_pattern: Pattern | None = None
     rated: Literal["photos", "people"] = "photos"
     single_ratings: bool = False
@@ -65,7 +67,7 @@ class Dataset(TableOptions):
     person_column: Column | None = None
     person_pattern: Pattern | None = None
     person_folder: bool = False
-    different_people: bool = False
+    different_people: bool | tuple[str, ...] = False
 
     scale: tuple[float, float] | None = None
     traits: dict[str, Column] = Field(default={})
@@ -80,13 +82,22 @@ class Dataset(TableOptions):
     def names_people(self) -> bool:
         return any(map(self._states, PERSON_KEYS)) or bool(self.info and self.info.names_people)
 
+    def may_share_people(self, other: str, is_target: bool) -> bool:
+        """Whether an id that the data set `other` has too is taken for the same person."""
+        stated = self.different_people
+        return not (stated and is_target) if isinstance(stated, bool) else other not in stated
+
     @property
     def has_single_ratings(self) -> bool:
-        return self.single_ratings or self.face_columns is not None
+        return bool(self.single_ratings or self.face_columns or self.rater_columns)
+
+    @property
+    def has_column_per_trait(self) -> bool:
+        return not (self.face_columns or self.rater_columns or self.rating_column)
 
     @property
     def has_table_per_trait(self) -> bool:
-        places = self.ratings, self.sheet, self.face_columns
+        places = self.ratings, self.sheet, self.face_columns, self.rater_columns
         return any(EACH_TRAIT in (place or "") for place in places)
 
     @model_validator(mode="before")
@@ -169,17 +180,18 @@ class Dataset(TableOptions):
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
-        for key in ("image_column", "person_column", "attributes", "subgroups", "rating_column"):
+        self._at_most_one("face_columns", "rater_columns", "rating_column", "attributes")
+        for key in ("image_column", "person_column", "subgroups"):
             self._at_most_one("face_columns", key)
-        for key in ("single_ratings", "trait_column", "rating_column"):
+        for key in ("single_ratings", "trait_column"):
             self._at_most_one("attributes", key)
         told_apart = self.trait_column or self.has_table_per_trait or len(self.traits) < 2
-        if (self.face_columns or self.rating_column) and not told_apart:
+        if not self.has_column_per_trait and not told_apart:
             raise ValueError(
                 "nothing tells the traits' ratings apart; give one trait, or trait_column, or put "
-                f"{EACH_TRAIT} in ratings, sheet or face_columns"
+                f"{EACH_TRAIT} in ratings, sheet or the columns' pattern"
             )
-        if self.trait_column and not (self.rating_column or self.face_columns):
+        if self.trait_column and self.has_column_per_trait:
             raise ValueError("trait_column needs rating_column: the column that holds the ratings")
         if self.has_table_per_trait and not self.traits:
             raise ValueError(f"{EACH_TRAIT} needs traits, not attributes")

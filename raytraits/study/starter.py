@@ -7,6 +7,7 @@ import yaml
 
 from raytraits.notices import PERCEPTION
 
+MUST = "YOU MUST"  # begins a comment without whose answer the study is refused
 STUDY_KEYS = """
 tasks: [regression]    # and/or classification
 regimes:

@@ -31,6 +31,7 @@ class TableOptions(Section):
     delimiter: Delimiter | None = None
     header: bool = True
     first_row: int | None = Field(default=None, ge=1)
+    missing: Texts = ()
     where: dict[Column, Texts] = Field(default={})
     where_not: dict[Column, Texts] = Field(default={})
 

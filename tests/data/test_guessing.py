@@ -12,7 +12,7 @@ NAMES = ["anna", "bea", "carl", "dora", "emil", "finn"]
 
 def read(starter):
     """As its user would, after saying that each photo shows somebody else if that was asked."""
-    if not starter.names_people:
+    if not starter.complete:
         with pytest.raises(RaytraitsError, match="must say who is pictured"):
             load_study(starter.file)
         starter.file.write_text(starter.text.replace("# one_photo_per", "one_photo_per"))
@@ -44,11 +44,16 @@ def rows(header, row, names=NAMES):
         rows("My study\n\nage;file;Trust", "3{1};{0};{1},0"),
         rows("Ratings,,\nfile,Trust,note", "{},{},"),
         rows("", "{}.jpg {}"),
+        rows("file,trust_sd,trust_mean,date,notes", "{0},1,{1},2021-03-0{1},") + "blurry",
+        rows("R1,R2,R3\nfile,sex,trust\nname,m/f,1-7", "{},f,{}"),
+        rows("file,trust", "{},{}") + "\nnobody,99",
+        rows("file,rater1,rater2,rater3,rater4", "{0},{1},{1},,{1}"),
+        ",".join(["rater", *(f"{name}.jpg" for name in NAMES)]) + "\na,1,2,3,4,5,6\nb,1,2,3,4,5,6",
     ],
 )
 def test_one_photo_per_person_is_never_assumed(init, table):
     starter = init([f"{name}.jpg" for name in NAMES], table)
-    assert not starter.names_people
+    assert not starter.complete
     dataset, faces = read(starter)
     assert list(faces[next(iter(dataset.traits))]) == [1, 2, 3, 4, 5, 6]
 
@@ -58,6 +63,37 @@ def test_a_part_that_names_repeat_is_proposed_as_the_person(init, shape):
     photos = [shape.format(name, mood) for name in NAMES for mood in ("sad", "glad")]
     _, faces = read(init(photos, rows("photo,warmth", "{},{}", photos)))
     assert sorted(faces.person) == sorted(NAMES * 2)
+
+
+@pytest.mark.parametrize("shape", ["{}/{:02}.jpg", "{}_{:04}.jpg"])
+def test_where_a_number_may_count_photos_the_user_must_choose(init, shape):
+    photos = [shape.format(name, frame) for name in NAMES for frame in range(30)]
+    starter = init(photos, rows("photo,warmth", "{},{}", photos))
+    assert not starter.complete and "6 people (anna, bea" in starter.text
+
+
+NUMBERED = [f"{number}.jpg" for number in range(1, 13)]
+SHUFFLED = [f"{row},{13 - row},{1 + (13 - row) % 7}" for row in range(1, 13)]
+
+
+@pytest.mark.parametrize("header", [",stimulus,trust", "trial,item,trust", ",number,trust"])
+def test_a_row_counter_is_not_taken_for_the_photos_names(init, header):
+    _, faces = read(init(NUMBERED, "\n".join([header, *SHUFFLED[:-1]])))
+    assert list(faces.trustworthiness) == [1 + int(image[:-4]) % 7 for image in faces.image]
+
+
+def test_between_two_columns_that_fit_the_user_must_choose(init):
+    table = [f"{1 + 5 * row % 12},{row},{1 + row % 7}" for row in range(12, 0, -1)]
+    starter = init(NUMBERED, "\n".join(["a,b,trust", *table]))
+    assert "# image_column: a" in starter.text and "# image_column: b" in starter.text
+
+
+def test_a_surveys_columns_name_their_traits(init):
+    columns = [f"{number}_{trait}" for trait in ("dom", "trust") for number in range(1, 13)]
+    lines = [["id", *columns], ["Who?", *["How?"] * 24], ["a", *(1 + n % 7 for n in range(24))]]
+    table = "\n".join(",".join(map(str, line)) for line in [*lines, lines[-1]])
+    _, faces = read(init(NUMBERED, table, "trust.csv"))
+    assert faces[["image", "dominance", "trustworthiness"]].iloc[0].tolist() == ["1.jpg", 1, 6]
 
 
 def test_a_column_of_people_is_proposed_and_a_workbooks_sheet_is_found(init):
@@ -104,6 +140,6 @@ def test_text_among_ratings_is_not_passed_over(init):
 def test_the_published_sets(real_data, tmp_path, photos, ratings, counts, scale, traits):
     starter = raytraits.init(real_data / photos, real_data / ratings, output=tmp_path / "s.yaml")
     dataset, faces = read(starter)
-    assert starter.names_people == (photos == "london")
+    assert starter.complete == (photos == "london")
     assert (len(faces), faces.person.nunique()) == counts
     assert (dataset.scale, len(dataset.traits)) == (scale, traits)

@@ -71,6 +71,8 @@ def test_tables_as_people_save_them_give_the_same_faces(read, table, encoding):
         ("id,who,warm,warm\n001,Ann,1,2\n", "2 columns named 'warm'"),
         ("id,who,warm\n001,Ann,1\n002,Bo,1\n", "the same or missing for every photo"),
         ("id,who,warm\n", "no rows"),
+        ("id,who,warm,\n001,Ann,1,5\n002,Bo,2,25\n", "row 2 ends in digits"),
+        ('id,who,warm,n\n001,A,1,"a\n002,B,2,b"\n003,C,3,\n', "row 2: a quote is left open"),
         ("id,who,warm,note\n001,Ann,1,\n002,Bo,2,5,\n", "row 3 has 5 cells"),
         ('id,who,warm,note\n001,Ann,1,"odd\n002,Bo,2,\n', "row 2: a quote is left open"),
     ],
@@ -124,6 +126,7 @@ def test_attributes_come_from_folders_values_and_thresholds(read):
 
 def test_the_omi_study_reads_the_published_files(real_data):
     _, study = load_study("omi", real_data)
+    del study.datasets["omi_raters"]
     sets = {
         name: (read.faces, read.labels)
         for name, dataset in study.datasets.items()
@@ -150,10 +153,34 @@ def test_the_omi_study_reads_the_published_files(real_data):
     assert attributes.over_26.isna().sum() == 20
 
 
-def test_a_summary_row_is_not_taken_for_a_rater(read):
-    keys = {"image_column": None, "person_column": None, "face_columns": r"X(\d+)"}
-    with pytest.raises(RaytraitsError, match="row 4: 'Mean' marks a summary"):
-        read("rater,X001,X002\na,2,8\nb,4,6\nMean,3,7\n", **keys)
+WIDE = {"image_column": None, "person_column": None, "face_columns": r"X(\d+)"}
+RATERS = "rater,X001,X002\n" + "SD,2,8\nM,4,6\n" * 3
+
+
+@pytest.mark.parametrize(
+    ("last_rows", "cause"),
+    [
+        ("Grand mean,3,7", "row 8: 'Grand mean' marks a summary"),
+        ("SE,0.4,0.4", "row 8: 'SE' marks a summary"),
+        (",3,7.2", "row 8: fractions under whole ratings"),
+        ("Dominance,,\nrater,X001,X002\na,1,1", "row 9 begins a second table"),
+        ("rater,X002,X001\na,1,1", "row 8 begins a second table"),
+    ],
+)
+def test_what_stands_under_the_raters_is_not_taken_for_one(read, last_rows, cause):
+    assert list(read(RATERS, **WIDE)["count:warmth"][:2]) == [6, 6]
+    with pytest.raises(RaytraitsError, match=cause):
+        read(RATERS + last_rows, **WIDE)
+
+
+def test_a_summary_among_single_ratings_is_refused_and_codes_can_mean_missing(read):
+    table, keys = (
+        "by,id,warm\na,1,0\nb,1,99.0\nb,2,5\n",
+        {"person_column": None, "single_ratings": True},
+    )
+    assert list(read(table, missing="99", **keys).warmth[:2]) == [1, 4]
+    with pytest.raises(RaytraitsError, match="row 5: 'Mean' marks a summary"):
+        read(table + "Mean,2,5", missing="99", **keys)
 
 
 def test_none_is_a_category_like_any_other(read):
