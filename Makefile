@@ -4,13 +4,16 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 DEBIAN_LANDMARKS := /usr/share/dlib/shape_predictor_68_face_landmarks.dat
 
-.PHONY: run test test-cluster test-faults test-soak lint install landmarks
+.PHONY: run test test-browser test-cluster test-faults test-soak lint install landmarks
 
 run: install
 	$(BIN)/raytraits tune $(ARGS)
 
 test: install
-	$(BIN)/pytest --ignore tests/cluster --ignore tests/faults $(ARGS)
+	$(BIN)/pytest --ignore tests/browser --ignore tests/cluster --ignore tests/faults $(ARGS)
+
+test-browser: install
+	$(BIN)/pytest tests/browser $(ARGS)
 
 # These three need root, for namespaces; docs/architecture.md lists the programs that they use.
 test-cluster: install

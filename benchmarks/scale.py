@@ -26,7 +26,7 @@ datasets:
 regimes: {transfer: [large]}
 trials: 0
 training: {epochs: 1}
-pretraining: {epochs: 1, batch_size: 100, patience: null, workers: 2}
+pretraining: {epochs: 1, batch_size: 100, patience: null}
 """
 
 

@@ -50,6 +50,11 @@ Address = Annotated[
         help="The Ray cluster to run on. Default: yours on this machine, if one runs.",
     ),
 ]
+ResultsFolder = Annotated[Path, typer.Argument(help="A study's results, such as runs/demo.")]
+ArmName = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A regime or an arm. Default: what won on validation."),
+]
 
 
 @app.command(epilog=PERCEPTION)
@@ -65,7 +70,7 @@ def init(
     with _plain_errors():
         starter = raytraits.init(photos, ratings, output=output)
     typer.echo(starter.text)
-    step = "Read its guesses" if starter.names_people else "Say in it who is pictured"
+    step = "Read its guesses" if starter.complete else "Choose where it says YOU MUST"
     typer.echo(f"Wrote {starter.file}. {step}, then:  {_command('check', starter.file)}")
 
 
@@ -115,10 +120,69 @@ def tune(
             checkpoints=checkpoints,
         )
     _show(results)
-    typer.echo(f"Results are in {results.folder}")
+    typer.echo(f"Results are in {results.folder}; begin with report.html there.")
     typer.echo(f"Next, compare the arms in MLflow:  {_command('ui', out=out)}")
     if results.failures:
         raise typer.Exit(1)
+
+
+@app.command(epilog=PERCEPTION)
+def report(
+    results: ResultsFolder,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Whose MLflow to fill. Default: the folder's workspace."),
+    ] = None,
+    faces: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="The target's photos: also write a report that shows some."
+        ),
+    ] = None,
+) -> None:
+    """Rebuild scores, figures, report and MLflow runs from stored predictions."""
+    with _plain_errors():
+        rebuilt = raytraits.report(results, out=out, faces=faces)
+    _show(rebuilt)
+    typer.echo(f"Open {rebuilt.folder / ('report-with-faces.html' if faces else 'report.html')}")
+
+
+@app.command(epilog=PERCEPTION)
+def predict(
+    results: ResultsFolder,
+    photos: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The CSV file to write.")
+    ] = Path("perceived.csv"),
+    arm: ArmName = None,
+) -> None:
+    """Predict how raters would perceive new photos."""
+    with _plain_errors():
+        table = raytraits.predict(results, photos, arm=arm, output=output)
+    statuses = ", ".join(f"{n:,} {status}" for status, n in table.status.value_counts().items())
+    typer.echo(f"Wrote {output}: {statuses}.")
+    typer.echo(
+        f"{table.in_training.sum():,} were in training and {table.unlike_training.sum():,} are "
+        "unlike the training set; the intervals do not hold for either."
+    )
+
+
+@app.command(epilog=PERCEPTION)
+def evaluate(
+    results: ResultsFolder,
+    study: StudyName,
+    arm: ArmName = None,
+    data: Data = None,
+    out: Out = DEFAULT_OUT,
+    assignments: Assignments = None,
+) -> None:
+    """Score a trained model on another study's target set."""
+    with _plain_errors():
+        evaluation = raytraits.evaluate(
+            results, study, arm=arm, data=data, out=out, overrides=_parsed(assignments)
+        )
+    _show(evaluation)
+    typer.echo(f"The predictions and all scores are in {evaluation.folder}")
 
 
 @app.command(epilog=PERCEPTION)

@@ -31,6 +31,10 @@ class Workspace:
         return self.root / "checks"
 
     @property
+    def evaluations(self) -> Path:
+        return self.root / "evaluations"
+
+    @property
     def database(self) -> Path:
         return self.root / "mlflow.db"
 
@@ -42,7 +46,14 @@ class Workspace:
         return self.cache / "locks" / f"{name}.lock"
 
     def results(self, study: str) -> Path:
-        taken = (self.cache, self.earlier, self.checks, self.database, self.artifacts)
+        taken = (
+            self.cache,
+            self.earlier,
+            self.checks,
+            self.evaluations,
+            self.database,
+            self.artifacts,
+        )
         if study.startswith(".") or study.casefold() in (path.name for path in taken):
             raise RaytraitsError(f"A study cannot be named {study!r}; rename its file.")
         return self.root / study

@@ -2,19 +2,34 @@
 # docs/results.md says where each set comes from and how DIR is laid out.
 # Predicts what raters perceive in a photo, never anyone's character.
 target: omi
+ceiling_from: omi_raters
 
 datasets:
-  # Peterson, Uddenberg, Griffiths, Todorov & Suchow 2022, CC BY-NC-SA 4.0: generated faces, real raters.
+  # Generated faces, real raters.
   omi:
+    licence: Peterson, Uddenberg, Griffiths, Todorov & Suchow 2022; CC BY-NC-SA 4.0
     images: omi/images
     ratings: omi/attribute_means.csv
     image_column: stimulus
     one_photo_per_person: true
     scale: [0, 100]
-    traits: {attractiveness: attractive, dominance: dominant, trustworthiness: trustworthy}
+    traits: &three {attractiveness: attractive, dominance: dominant, trustworthiness: trustworthy}
 
-  # DeBruine & Jones 2017, Face Research Lab London Set, CC BY 4.0: ten photos of each person.
+  # The single ratings behind those means, less the repeats by one rater.
+  omi_raters:
+    images: omi/images
+    ratings: omi/attribute_ratings.zip
+    where: {rating_type: normal}
+    image_column: stimulus
+    single_ratings: true
+    trait_column: attribute
+    rating_column: rating
+    scale: [0, 100]
+    traits: *three
+
+  # Ten photos of each person.
   london_attributes:
+    licence: &london DeBruine & Jones 2017, Face Research Lab London Set; CC BY 4.0
     images: london
     ratings: london/london_faces_info.csv
     image_column: face_id
@@ -32,6 +47,7 @@ datasets:
       profile_view: {folder: '*_profile'}
 
   london:
+    licence: *london
     images: london/neutral_front    # the only photos that were rated
     ratings: london/london_faces_ratings.csv
     face_columns: 'X(\d+)'          # a row per rater, a column per face
@@ -41,8 +57,8 @@ datasets:
     scale: [1, 7]
     traits: [attractiveness]
 
-  # DeBruine & Jones 2020, 3DSK face set, CC BY 4.0; images for educational use.
   3dsk:
+    licence: DeBruine & Jones 2020, 3DSK face set; CC BY 4.0, images for educational use
     images: 3dsk/images
     ratings: 3dsk/avg_3dsk_info.csv
     image_column: face_id

@@ -7,6 +7,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 from urllib.request import urlopen
 
 import pandas as pd
@@ -20,6 +21,7 @@ TRAITS = ["attractiveness", "dominance", "trustworthiness"]
 TASKS = ["regression", "classification"]
 REGIMES = {"baseline": [], "transfer": ["tags"], "serial": ["tags", "rated"]}
 SMALL_CNN = {"image_size": 16, "first_channels": 4, "second_channels": 8, "hidden_units": 16}
+ODD_TRAIT = "=<b>trust</b> $1_|<script>"
 # A test run in the background would hand down its deafness to Ctrl-C.
 RAYTRAITS = ["env", "--default-signal=INT", sys.executable, "-m", "raytraits"]
 
@@ -54,6 +56,10 @@ def write_study(folder, people=30, **changes):
     path = folder / "small.yaml"
     path.write_text(yaml.safe_dump(study | changes, sort_keys=False))
     return path
+
+
+def stored_results(folder, name="small"):
+    return shutil.copytree(Path(__file__).parent / "results" / "format-1", folder / name)
 
 
 def edit_ratings(study, change):

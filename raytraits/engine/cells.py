@@ -9,7 +9,7 @@ from raytraits.errors import RaytraitsError
 from raytraits.learn.fit import Examples
 from raytraits.learn.folds import Groups, hold_out, outer_folds
 from raytraits.learn.settings import SCALE
-from raytraits.results.records import Fold
+from raytraits.results.records import Fold, FoldId
 from raytraits.study.schema import Arm, Study
 
 
@@ -18,7 +18,7 @@ class Cell:
     """One arm in one outer fold."""
 
     arm: Arm
-    fold: int
+    fold: FoldId
     seed: int
     inner_training: Examples
     inner_validation: Examples
@@ -28,14 +28,19 @@ class Cell:
 
 def plan_folds(study: Study, groups: Groups, ratings: NDArray[np.float64]) -> list[Fold]:
     folds = []
-    for number, (training, test) in enumerate(outer_folds(groups, study.folds, study.seed)):
+    splits = {
+        FoldId(repeat, number): split
+        for repeat in range(study.repeats)
+        for number, split in enumerate(outer_folds(groups, study.folds, study.seed + repeat))
+    }
+    for fold, (training, test) in splits.items():
         known = ratings[training]
         for trait, column in zip(study.traits, known.T, strict=True):
             if np.isnan(column).all():
-                raise RaytraitsError(f"No training face of fold {number} is rated on {trait!r}.")
+                raise RaytraitsError(f"No training face of {fold} is rated on {trait!r}.")
         midpoints = np.full(len(study.traits), np.mean(SCALE))
         thresholds = np.nanmedian(known, axis=0) if study.threshold == "median" else midpoints
-        folds.append(Fold(number, training, test, thresholds))
+        folds.append(Fold(fold, training, test, thresholds))
         if "classification" in study.tasks:
             _require_two_classes(study, folds[-1], known)
     return folds
@@ -50,11 +55,13 @@ def plan_cell(
     parent: str | None,
 ) -> Cell:
     # The same for every arm, so that arms differ by their training alone.
-    seed = int(np.random.SeedSequence([study.seed, fold.number]).generate_state(1)[0])
+    seed = int(
+        np.random.SeedSequence([study.seed, fold.id.number, fold.id.repeat]).generate_state(1)[0]
+    )
     rows, labels = fold.training, fold.labels(arm.task, ratings[fold.training]).astype(np.float32)
     inner, held = hold_out(groups[rows], study.validation_share, seed)
     parts = Examples(rows[inner], labels[inner]), Examples(rows[held], labels[held])
-    return Cell(arm, fold.number, seed, *parts, Examples(rows, labels), parent)
+    return Cell(arm, fold.id, seed, *parts, Examples(rows, labels), parent)
 
 
 def seen_people(fold: Fold, people: Groups) -> int:
@@ -68,6 +75,6 @@ def _require_two_classes(study: Study, fold: Fold, known: NDArray[np.float64]) -
         if share in (0, 1):
             other = "midpoint" if study.threshold == "median" else "median"
             raise RaytraitsError(
-                f"threshold: {study.threshold} ({threshold:g}) puts all training faces of fold "
-                f"{fold.number} in one class of {trait!r}. Try threshold: {other}."
+                f"threshold: {study.threshold} ({threshold:g}) puts all training faces of "
+                f"{fold.id} in one class of {trait!r}. Try threshold: {other}."
             )

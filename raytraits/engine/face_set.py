@@ -6,15 +6,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from raytraits.data.identity import Thumbnails
 from raytraits.data.labels import read_labels
+from raytraits.data.matching import COUNT, VARIANCE
 from raytraits.data.text import loose_id
 from raytraits.engine.cache import Cache
 from raytraits.engine.dataset_files import local_table, with_local_photos
+from raytraits.errors import RaytraitsError
 from raytraits.files import file_digest
 from raytraits.progress import Progress
 from raytraits.study.dataset import Dataset
+from raytraits.study.schema import WHO_IS_PICTURED
 
 EXAMPLES = 3
+LEAST_AGREEMENT = 0.9  # between means, and the means of the single ratings said to be behind them
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,10 @@ class FaceSet:
     @property
     def kept_labels(self) -> pd.DataFrame:
         return self.labels.loc[self.kept.index]
+
+    @property
+    def kept_thumbnails(self) -> Thumbnails:
+        return thumbnails_of(self.kept)
 
     def drop(self, rows: pd.Index, reason: str) -> None:
         self.faces.loc[rows.intersection(self.kept.index), ["status", "reason"]] = "dropped", reason
@@ -61,3 +70,30 @@ def read_face_set(name: str, dataset: Dataset, cache: Cache, progress: Progress)
     faces = read.faces.assign(status=status, photo=None, row=-1)
     digests = [file_digest(path) for path in tables.values()]
     return FaceSet(name, read.dataset, faces, read.labels, read.details, digests)
+
+
+def thumbnails_of(faces: pd.DataFrame) -> Thumbnails:
+    return np.array([photo.thumbnail for photo in faces.photo], np.uint8)
+
+
+def require_people_named(target: FaceSet) -> None:
+    if not target.dataset.names_people:
+        raise RaytraitsError(f"{target.name} has no identity_CelebA.txt, and {WHO_IS_PICTURED}.")
+
+
+def take_noise(target: FaceSet, raters: FaceSet) -> None:
+    """Give the target's mean ratings the counts and variances of the single ones behind them."""
+    theirs = raters.kept_labels.join(raters.details).set_axis(raters.kept.image)
+    theirs = theirs.reindex(target.faces.image).set_axis(target.faces.index)
+    for trait in target.labels.columns.intersection(raters.labels.columns):
+        means = target.kept_labels[trait].dropna()
+        single = theirs[trait][means.index]
+        if single.isna().any() or not means.corr(single) >= LEAST_AGREEMENT:
+            raise RaytraitsError(
+                f"ceiling_from: {raters.name} does not hold the ratings behind {target.name}'s "
+                f"{trait!r}: it lacks {single.isna().sum():,} of its photos, and the others' means "
+                f"correlate at {means.corr(single):.2f}. Both need the same images."
+            )
+        for column in (COUNT + trait, VARIANCE + trait):
+            target.details[column] = theirs[column]
+    target.table_digests.extend(raters.table_digests)

@@ -57,7 +57,10 @@ def look_over(
             sheets += write_sheets(folder / f"{name}-{status}", tiles, study.notice)
 
     people = data.target_groups
-    sizes = [(len(f.test), len(set(people[f.test])), seen_people(f, people)) for f in folds]
+    sizes = [
+        (len(f.test), len(set(people[f.test])), seen_people(f, people))
+        for f in folds[: study.folds]
+    ]
     return Checkup(
         folder,
         faces,

@@ -21,7 +21,7 @@ from raytraits.errors import RaytraitsError
 from raytraits.files import file_digest
 
 BYTES_AT_ONCE = 256_000_000
-PHOTOS_AT_ONCE = 10_000
+PHOTOS_AT_ONCE = 5_000
 PHOTOS_PER_TASK = 40
 
 

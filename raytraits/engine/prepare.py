@@ -9,17 +9,23 @@ import pandas as pd
 
 from raytraits.data import cleaning
 from raytraits.data.framing import Frame, typical_frame
-from raytraits.data.identity import Thumbnails, find_copies, find_identical, group_names
+from raytraits.data.identity import find_copies, find_identical, group_names
 from raytraits.data.text import loose_id
 from raytraits.engine.cache import Cache
 from raytraits.engine.compute import Compute
-from raytraits.engine.face_set import FaceSet, read_face_set
+from raytraits.engine.face_set import (
+    FaceSet,
+    read_face_set,
+    require_people_named,
+    take_noise,
+    thumbnails_of,
+)
 from raytraits.engine.photo_store import Photo, PhotoStore
 from raytraits.engine.stack import Stack
 from raytraits.errors import RaytraitsError
 from raytraits.learn.folds import Groups
 from raytraits.progress import Progress
-from raytraits.study.schema import WHO_IS_PICTURED, Study
+from raytraits.study.schema import Study
 
 
 @dataclass(frozen=True)
@@ -39,14 +45,16 @@ def prepare(study: Study, cache: Cache, compute: Compute, progress: Progress) ->
     names = [study.target, *study.sources]
     sets = {name: read_face_set(name, study.datasets[name], cache, progress) for name in names}
     target, sources = sets[study.target], [sets[name] for name in study.sources]
-    if not target.dataset.names_people:
-        raise RaytraitsError(f"{study.target} has no identity_CelebA.txt, and {WHO_IS_PICTURED}.")
+    require_people_named(target)
+    if study.ceiling_from:
+        name = study.ceiling_from
+        take_noise(target, read_face_set(name, study.datasets[name], cache, progress))
     _require_people(study, target, target.kept.person)
 
     store = PhotoStore(cache, study.cnn.image_size, compute, progress)
     _inspect(sets, target, store)
     _require_people(study, target, target.kept.person)
-    thumbnails = _thumbnails(target.kept)
+    thumbnails = thumbnails_of(target.kept)
     copies = find_copies(thumbnails, thumbnails)
     target_groups = group_names(list(target.kept.person), copies)
     by_photo = study.folds_by == "photo"
@@ -58,7 +66,7 @@ def prepare(study: Study, cache: Cache, compute: Compute, progress: Progress) ->
         if sets[name].kept.person.map(loose_id).nunique() < 2:
             raise RaytraitsError(f"Too little is left to pretrain on. {sets[name]}")
     pooled = pd.concat([source.kept for source in sources] or [target.kept[:0]])
-    source_groups = group_names(list(pooled.person), find_identical(_thumbnails(pooled)))
+    source_groups = group_names(list(pooled.person), find_identical(thumbnails_of(pooled)))
     for faces in sets.values():
         progress.say(str(faces))
     stacks = _stack([target], store), _stack(sources, store)
@@ -113,18 +121,14 @@ def _drop_overlap(sources: list[FaceSet], target: FaceSet) -> None:
     copied: set[str] = set()
     for source in sources:
         seen = source.faces.loc[[bool(p and p.thumbnail is not None) for p in source.faces.photo]]
-        copies = find_copies(_thumbnails(seen), _thumbnails(target.kept))
+        copies = find_copies(thumbnails_of(seen), thumbnails_of(target.kept))
         copied |= {loose_id(seen.person.iloc[row]) for row, _ in copies}
     for source in sources:
         people = source.faces.person.map(loose_id)
         source.drop(people.index[people.isin(copied)], cleaning.COPY_OF_TARGET)
-        if not source.dataset.different_people:
+        if source.dataset.may_share_people(target.name, is_target=True):
             shared = people.isin(target.kept.person.map(loose_id))
             source.drop(people.index[shared], cleaning.ID_IN_TARGET)
-
-
-def _thumbnails(faces: pd.DataFrame) -> Thumbnails:
-    return np.array([photo.thumbnail for photo in faces.photo], np.uint8)
 
 
 def _stack(sets: list[FaceSet], store: PhotoStore) -> Stack:

@@ -15,17 +15,21 @@ from raytraits.engine.provenance import faces_table, provenance
 from raytraits.engine.scheduler import Scheduler
 from raytraits.engine.search import search_cell
 from raytraits.engine.stages import Stage, plan_stages
+from raytraits.engine.storing import write_models
 from raytraits.files import digest
 from raytraits.learn.fit import Fit, Outcome
 from raytraits.learn.predict import predict
 from raytraits.progress import Progress
-from raytraits.results.folder import publish
+from raytraits.results.folder import draft_of, put_in_place, write_stored
+from raytraits.results.history import ArmHistory
 from raytraits.results.ledger import Ledger
 from raytraits.results.records import Verdict
-from raytraits.results.summary import Results
+from raytraits.results.stored import Stored, load_stored
+from raytraits.results.summary import Results, analyse
 from raytraits.results.tracking import Tracker
 from raytraits.study.schema import Arm, Study
 from raytraits.workspace import Workspace
+from raytraits.writeup.reporting import is_written_up, write_up
 
 
 def run_study(
@@ -55,15 +59,16 @@ def run_study(
     ]
 
     with Tracker(name, study, workspace, progress) as tracker:
-        for arm in study.arms:
-            tracker.start_arm(arm, _arm_key(study, arm, cells, fit_context, data))
+        keys = {arm: _arm_key(study, arm, cells, fit_context, data) for arm in study.arms}
+        for arm, key in keys.items():
+            tracker.start_arm(arm, key)
         store = FitStore(cache)
         stages = list(chain.from_iterable(chains.values()))
         pretrained = pretrain(stages, data.source_stack, stage_context, store, compute, progress)
         models = {key: outcome.model for key, outcome in pretrained.items() if outcome.model}
 
         def conclude(cell: Cell, verdict: Verdict) -> None:
-            fold, model = folds[cell.fold], verdict.refit.model
+            fold, model = next(f for f in folds if f.id == cell.fold), verdict.refit.model
             predictions = (
                 None if model is None else predict(model, data.target_stack.images, fold.test)
             )
@@ -90,17 +95,35 @@ def run_study(
 
                 run_experiment(scheduler, data.target_stack, models, study.workers_per_fit, compute)
 
-        results = ledger.results(workspace.results(name), faces_table(study, data))
-        origin = provenance(study, data, chains, pretrained, stage_context, results.failures)
+        history = {
+            arm: ArmHistory(
+                keys[arm],
+                [(stage.name, pretrained[stage.job.key]) for stage in chains[arm.regime]],
+                ledger.verdicts(arm),
+            )
+            for arm in study.arms
+        }
+        failures = {str(arm): cause for arm, cause in ledger.failures().items()}
+        origin = {"study": name} | provenance(
+            study, data, chains, pretrained, stage_context, failures
+        )
         origin["test_photos_of_seen_people"] = sum(
             seen_people(f, data.target_groups) for f in folds
         )
         origin["fits_by_place"] = ledger.places()
-        if moved := publish(results, study, ledger.models(), origin, workspace):
-            progress.say(f"The results differ from the earlier ones, which are now in {moved}")
-        for arm in study.arms:
-            curves = [(stage.name, pretrained[stage.job.key]) for stage in chains[arm.regime]]
-            tracker.finish_arm(arm, results, curves)
+        tables = faces_table(study, data), ledger.predictions(), ledger.trials()
+        noted = [table.assign(note=study.short_notice) for table in tables]
+        with draft_of(folder := workspace.results(name)) as draft:
+            write_stored(stored := Stored(draft, study, origin, history, *noted))
+            write_models(stored, ledger, data, folds)
+            if moved := put_in_place(draft, folder, workspace):
+                progress.say(f"The results differ from the earlier ones, which are now in {moved}")
+        # From the files, so that `raytraits report` gives the very same.
+        results = analyse(load_stored(folder))
+        if not is_written_up(folder):
+            progress.say("Writing the report.")
+            write_up(results)
+        tracker.finish(results)
     return results
 
 

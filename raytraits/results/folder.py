@@ -3,71 +3,44 @@
 import filecmp
 import json
 import shutil
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from safetensors.numpy import save
-
-from raytraits.learn.fit import Model
 from raytraits.results.csv_files import write_csv
-from raytraits.results.records import Fold
-from raytraits.results.summary import Results
+from raytraits.results.format import FORMAT_VERSION
+from raytraits.results.history import dump_history
+from raytraits.results.stored import Stored
 from raytraits.study.reading import dump_study
-from raytraits.study.schema import Arm, Study
 from raytraits.workspace import Workspace
 
-FORMAT_VERSION = 1
 
-
-def publish(
-    results: Results,
-    study: Study,
-    models: Iterable[tuple[Arm, Fold, Model]],
-    provenance: dict[str, Any],
-    workspace: Workspace,
-) -> Path | None:
-    """Returns where the earlier results went, if they differed."""
-    folder = results.folder
+@contextmanager
+def draft_of(folder: Path) -> Iterator[Path]:
     draft = folder.with_name(f".{folder.name}.partial")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     try:
-        for name in ("faces", "predictions", "trials", "scores"):
-            write_csv(getattr(results, name), draft / f"{name}.csv")
-        for arm, fold, model in models:
-            _write_model(
-                draft / "models" / str(arm) / f"fold-{fold.number}.safetensors",
-                model,
-                fold,
-                results.notice,
-            )
-        (draft / "study.yaml").write_text(f"# {results.notice}\n{dump_study(study)}", "utf-8")
-        about = {"format_version": FORMAT_VERSION, "notice": results.notice, **provenance}
-        (draft / "provenance.json").write_text(json.dumps(about, indent=2) + "\n")
-        return _put_in_place(draft, folder, workspace)
+        yield draft
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _write_model(path: Path, model: Model, fold: Fold, notice: str) -> None:
-    about = {
-        "format_version": FORMAT_VERSION,
-        "notice": notice,
-        "cnn": asdict(model.shape),
-        "task": model.task,
-        "traits": model.outputs,
-        "thresholds": fold.thresholds.tolist() if model.task == "classification" else None,
-    }
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # One key, because safetensors writes several in an order that changes from run to run.
-    path.write_bytes(save(model.weights, metadata={"raytraits": json.dumps(about)}))
+def write_stored(stored: Stored) -> None:
+    folder, notice = stored.folder, stored.study.notice
+    for name in ("faces", "predictions", "trials"):
+        write_csv(getattr(stored, name), folder / f"{name}.csv")
+    (folder / "study.yaml").write_text(f"# {notice}\n{dump_study(stored.study)}", "utf-8")
+    about: dict[str, Any] = {"format_version": FORMAT_VERSION, "notice": notice}
+    (folder / "history.json").write_text(json.dumps(about | {"arms": dump_history(stored.history)}))
+    (folder / "provenance.json").write_text(json.dumps(about | stored.provenance, indent=2) + "\n")
 
 
-def _put_in_place(draft: Path, folder: Path, workspace: Workspace) -> Path | None:
+def put_in_place(draft: Path, folder: Path, workspace: Workspace) -> Path | None:
+    """Returns where the earlier results went, if they differed."""
     files = [path.relative_to(draft) for path in draft.rglob("*") if path.is_file()]
     present = [file for file in files if (folder / file).exists()]
     if present and all(filecmp.cmp(draft / file, folder / file, shallow=False) for file in present):

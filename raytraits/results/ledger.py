@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, fields
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,8 @@ import pandas as pd
 from raytraits.learn.fit import Labels, Model
 from raytraits.learn.folds import Groups
 from raytraits.learn.settings import Settings, Task
-from raytraits.results.records import Floats, Fold, Verdict
+from raytraits.results.records import Floats, Fold, FoldId, Verdict
 from raytraits.results.scores import ARM, score
-from raytraits.results.summary import Results
 from raytraits.study.schema import FLOOR, SELECTED, Arm, Study
 
 TRIAL_COLUMNS = [
@@ -30,30 +28,33 @@ class Ledger:
     ) -> None:
         self._study, self._ratings, self._folds = study, ratings, folds
         self._faces = faces[["image", "person"]].assign(group=groups)
-        self._verdicts: dict[tuple[Arm, int], Verdict] = {}
-        self._predictions: dict[tuple[Arm, int], Labels] = {}
+        self._verdicts: dict[tuple[Arm, FoldId], Verdict] = {}
+        self._predictions: dict[tuple[Arm, FoldId], Labels] = {}
 
     def add(self, arm: Arm, fold: Fold, verdict: Verdict, predictions: Labels | None) -> None:
-        self._verdicts[arm, fold.number] = verdict
+        self._verdicts[arm, fold.id] = verdict
         if predictions is not None:
-            self._predictions[arm, fold.number] = predictions
+            self._predictions[arm, fold.id] = predictions
 
     def fold_scores(self, arm: Arm, fold: Fold) -> pd.DataFrame | None:
-        if (predictions := self._predictions.get((arm, fold.number))) is None:
+        if (predictions := self._predictions.get((arm, fold.id))) is None:
             return None
         return score(self._rows(arm, fold, predictions), resamples=0)
 
-    def results(self, folder: Path, faces: pd.DataFrame) -> Results:
-        predictions = pd.concat(self._prediction_blocks(), ignore_index=True)
-        tables = faces, predictions, self._trials(), score(predictions)
-        noted = [table.assign(note=self._study.short_notice) for table in tables]
-        failures = {str(arm): cause for arm, cause in self._failures().items()}
-        return Results(folder, *noted, failures=failures, notice=self._study.notice)
+    def predictions(self) -> pd.DataFrame:
+        return pd.concat(self._prediction_blocks(), ignore_index=True)
+
+    def verdicts(self, arm: Arm) -> dict[FoldId, Verdict]:
+        return {fold.id: self._verdicts[arm, fold.id] for fold in self._folds}
+
+    def stand_in(self, arm: Arm, fold: Fold) -> Arm:
+        """The arm itself or, for `selected`, the one that this fold chose."""
+        return (arm.regime == SELECTED and self._selected(arm.task, fold)) or arm
 
     def models(self) -> Iterator[tuple[Arm, Fold, Model]]:
         for arm in self._study.arms:
             for fold in self._folds:
-                if model := self._verdicts[arm, fold.number].refit.model:
+                if model := self._verdicts[arm, fold.id].refit.model:
                     yield arm, fold, model
 
     def places(self) -> dict[str, int]:
@@ -62,12 +63,12 @@ class Ledger:
         fits = [fit for v in verdicts for fit in (v.refit, *(trial.outcome for trial in v.trials))]
         return dict(Counter(sorted(" + ".join(fit.places) for fit in fits if fit.places)))
 
-    def _failures(self) -> dict[Arm, str]:
+    def failures(self) -> dict[Arm, str]:
         failures: dict[Arm, str] = {}
         for arm in self._study.arms:
             for fold in self._folds:
-                if (refit := self._verdicts[arm, fold.number].refit).model is None:
-                    failures.setdefault(arm, f"fold {fold.number}: {refit.reason}")
+                if (refit := self._verdicts[arm, fold.id].refit).model is None:
+                    failures.setdefault(arm, f"{fold.id}: {refit.reason}")
         return failures
 
     def _selected(self, task: Task, fold: Fold) -> Arm | None:
@@ -75,12 +76,12 @@ class Ledger:
         losses = {
             arm: winner.outcome.best_loss
             for arm in self._study.arms
-            if arm.task == task and (winner := self._verdicts[arm, fold.number].winner)
+            if arm.task == task and (winner := self._verdicts[arm, fold.id].winner)
         }
         return min(losses, key=losses.__getitem__, default=None)
 
     def _prediction_blocks(self) -> Iterator[pd.DataFrame]:
-        failures = self._failures()
+        failures = self.failures()
         for task in self._study.tasks:
             for fold in self._folds:
                 floor = np.nanmean(fold.labels(task, self._ratings[fold.training]), axis=0)
@@ -88,23 +89,23 @@ class Ledger:
             for arm in self._study.arms:
                 if arm.task == task and arm not in failures:
                     for fold in self._folds:
-                        yield self._rows(arm, fold, self._predictions[arm, fold.number])
+                        yield self._rows(arm, fold, self._predictions[arm, fold.id])
             picks = [(fold, pick) for fold in self._folds if (pick := self._selected(task, fold))]
             if len(picks) == len(self._folds):
                 for fold, pick in picks:
                     yield self._rows(
-                        Arm(SELECTED, task, SELECTED), fold, self._predictions[pick, fold.number]
+                        Arm(SELECTED, task, SELECTED), fold, self._predictions[pick, fold.id]
                     )
 
     def _rows(self, arm: Arm, fold: Fold, predictions: Labels | Floats) -> pd.DataFrame:
         traits, count = self._study.traits, len(fold.test)
         faces = self._faces.iloc[np.repeat(fold.test, len(traits))]
-        thresholds = np.tile(fold.thresholds, count) if arm.task == "classification" else np.nan
+        thresholds = np.tile(fold.thresholds, count)
         return pd.DataFrame(
             {
                 **asdict(arm),
-                "repeat": 0,
-                "fold": fold.number,
+                "repeat": fold.id.repeat,
+                "fold": fold.id.number,
                 "image": faces.image.to_numpy(),
                 "person": faces.person.to_numpy(),
                 "trait": np.tile(traits, count),
@@ -115,19 +116,19 @@ class Ledger:
             }
         )
 
-    def _trials(self) -> pd.DataFrame:
+    def trials(self) -> pd.DataFrame:
         rows = []
         for arm in self._study.arms:
             for fold in self._folds:
-                verdict = self._verdicts[arm, fold.number]
+                verdict = self._verdicts[arm, fold.id]
                 for trial in verdict.trials:
                     outcome, won = trial.outcome, trial is verdict.winner
                     rows.append(
                         asdict(arm)
                         | asdict(trial.settings)
                         | {
-                            "repeat": 0,
-                            "fold": fold.number,
+                            "repeat": fold.id.repeat,
+                            "fold": fold.id.number,
                             "trial": trial.number,
                             "status": outcome.status,
                             "inner_loss": trial.inner_loss,

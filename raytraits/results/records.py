@@ -1,6 +1,7 @@
 """What the engine hands over about folds, trials and finished cells."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,17 @@ from raytraits.learn.settings import Settings, Task
 Floats = NDArray[np.float64]
 
 
+class FoldId(NamedTuple):
+    repeat: int
+    number: int
+
+    def __str__(self) -> str:
+        return f"fold {self.number}" + f" of repeat {self.repeat}" * (self.repeat > 0)
+
+
 @dataclass(frozen=True)
 class Fold:
-    number: int
+    id: FoldId
     training: Rows
     test: Rows
     thresholds: Floats  # per trait, decided on the training faces

@@ -1,47 +1,76 @@
 """Scores out-of-fold predictions, with 95% intervals from resampling people."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
-from raytraits.results.metrics import METRICS, RANKING
+from raytraits.learn.fit import Rows
+from raytraits.results.metrics import METRICS, RANKING, mean, reliability
 from raytraits.results.records import Floats
 from raytraits.study.schema import FLOOR
 
 ARM = ["model", "task", "regime"]
-MEAN = "mean"  # the row that averages the traits
+MEAN, ALL = "mean", "all"  # the rows that average the traits, and that take them as one vector
 RESAMPLES = 1000
 
 
 def score(predictions: pd.DataFrame, resamples: int = RESAMPLES) -> pd.DataFrame:
-    """One row per arm, trait and metric, pooled over folds. All arms meet the same resamples."""
-    people, person = np.unique(predictions.group.to_numpy(str), return_inverse=True)
-    chances = np.full(len(people), 1 / len(people))
-    draws = np.random.default_rng(0).multinomial(len(people), chances, size=resamples)
-    counts = np.vstack([np.ones(len(people)), draws])  # row 0 is the sample itself
+    """One row per arm, trait and metric: pooled over folds, then averaged over repeats.
 
-    rows = []
+    All arms meet the same resamples. A `noise` column, the squared standard error of each
+    rating, adds the ceiling.
+    """
+    person, counts = resample_people(predictions.group, resamples)
     rated = predictions.assign(position=person).dropna(subset="rating")
+    rows = []
     for (model, task, regime), arm in rated.groupby(ARM, sort=False):
-        values: dict[str, dict[str, Floats]] = {}
-        for trait, faces in arm.groupby("trait", sort=False):
-            weights = counts[:, faces.position.to_numpy()]
-            for name, metric in METRICS[str(task)].items():
-                if not (regime == FLOOR and name in RANKING):
-                    with np.errstate(invalid="ignore", divide="ignore"):
-                        result = metric(
-                            faces.rating.to_numpy(), faces.prediction.to_numpy(), weights
-                        )
-                    values.setdefault(name, {})[str(trait)] = result
-        for name, by_trait in values.items():
-            by_trait[MEAN] = np.mean(list(by_trait.values()), axis=0)
-            for label, result in by_trait.items():
-                rows.append((model, task, regime, label, name, result[0], *_interval(result[1:])))
+        values: dict[tuple[str, str], list[Floats]] = {}
+        for _, repeat in arm.groupby("repeat"):
+            with np.errstate(invalid="ignore", divide="ignore"):
+                for metric, trait, value in _measure(str(task), repeat, counts):
+                    if not (regime == FLOOR and metric in RANKING):
+                        values.setdefault((metric, trait), []).append(value)
+        for (metric, trait), repeats in values.items():
+            rows.append((model, task, regime, trait, metric, *with_interval(np.mean(repeats, 0))))
     return pd.DataFrame(rows, columns=[*ARM, "trait", "metric", "value", "low", "high"])
 
 
-def _interval(resampled: Floats) -> tuple[float, float]:
-    defined = resampled[~np.isnan(resampled)]
-    if not len(defined):
-        return np.nan, np.nan
-    low, high = np.quantile(defined, [0.025, 0.975])
-    return low, high
+def resample_people(people: pd.Series, resamples: int = RESAMPLES) -> tuple[Rows, Floats]:
+    """Each row's person as a number, and how often each is drawn. Row 0 is the sample itself."""
+    names, person = np.unique(people.to_numpy(str), return_inverse=True)
+    chances = np.full(len(names), 1 / len(names))
+    draws = np.random.default_rng(0).multinomial(len(names), chances, size=resamples)
+    return person, np.vstack([np.ones(len(names)), draws])
+
+
+def with_interval(values: Floats) -> tuple[float, float, float]:
+    """From a metric's values on the sample and on its resamples."""
+    defined = values[1:][~np.isnan(values[1:])]
+    low, high = np.quantile(defined, [0.025, 0.975]) if len(defined) else (np.nan, np.nan)
+    return values[0], low, high
+
+
+def distances(rows: pd.DataFrame) -> pd.Series:
+    """The Euclidean distance over all traits, for each photo that is rated on all of them."""
+    squares = (rows.rating - rows.prediction).pow(2).groupby(rows.image, sort=False)
+    return squares.sum(min_count=rows.trait.nunique()).dropna().pow(0.5)
+
+
+def _measure(task: str, rows: pd.DataFrame, counts: Floats) -> Iterator[tuple[str, str, Floats]]:
+    by_metric: dict[str, dict[str, Floats]] = {}
+    for trait, faces in rows.groupby("trait", sort=False):
+        truth, weights = faces.rating.to_numpy(), counts[:, faces.position.to_numpy()]
+        for name, metric in METRICS[task].items():
+            value = metric(truth, faces.prediction.to_numpy(), weights)
+            by_metric.setdefault(name, {})[str(trait)] = value
+        if task == "regression" and "noise" in faces and faces.noise.notna().all():
+            value = reliability(truth, faces.noise.to_numpy(), weights)
+            by_metric.setdefault("ceiling", {})[str(trait)] = value
+    for name, by_trait in by_metric.items():
+        yield from ((name, trait, value) for trait, value in by_trait.items())
+        if len(by_trait) == rows.trait.nunique():
+            yield name, MEAN, np.mean(list(by_trait.values()), axis=0)
+    if task == "regression" and len(distance := distances(rows)):
+        position = rows.groupby("image").position.first()[distance.index]
+        yield "euclidean", ALL, mean(distance.to_numpy(), counts[:, position.to_numpy()])

@@ -2,8 +2,10 @@
 
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
@@ -15,6 +17,7 @@ from raytraits.workspace import Workspace
 HOST = "127.0.0.1"
 MLFLOW_ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # nine idle processes and 1.5 GB otherwise
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
@@ -30,6 +33,23 @@ def sqlite_uri(database: Path) -> str:
 
 def is_server(uri: str) -> bool:
     return uri.startswith(("http:", "https:", "databricks"))
+
+
+def follow_move(workspace: Workspace) -> None:
+    """MLflow stores absolute paths, so a copied workspace would use the original's attachments."""
+    if tracking_uri(workspace) != sqlite_uri(workspace.database) or not workspace.database.exists():
+        return
+    here = workspace.artifacts.as_uri()
+    with closing(sqlite3.connect(workspace.database, timeout=30)) as database, database:
+        for (there,) in database.execute(
+            "SELECT DISTINCT artifact_location FROM experiments"
+            " WHERE artifact_location LIKE ? AND artifact_location != ?",
+            (f"file:%/{workspace.artifacts.name}", here),
+        ).fetchall():
+            for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+                database.execute(
+                    f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (there, here)
+                )
 
 
 def ui(*, out: str | Path = "runs", port: int = 5000) -> None:
@@ -52,12 +72,24 @@ def ui(*, out: str | Path = "runs", port: int = 5000) -> None:
             f"Port {port} cannot be used ({error.strerror}); try --port {port + 1}."
         ) from None
 
+    try:
+        follow_move(workspace)
+    except sqlite3.Error as error:
+        raise RaytraitsError(f"{workspace.database} cannot be used: {error}.") from None
     progress.say(f"{PERCEPTION}\nMLflow is starting at http://{HOST}:{port} (Ctrl-C stops it).")
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
-    command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    command += [
+        "--app-name",
+        "raytraits",
+        "--workers",
+        "1",
+        "--uvicorn-opts",
+        "--log-level warning",
+    ]
     command += ["--no-serve-artifacts", "--default-artifact-root", workspace.artifacts.as_uri()]
     # In the environment, because a database password on the command line shows in `ps`.
     variables = os.environ | MLFLOW_ENVIRONMENT | {"MLFLOW_BACKEND_STORE_URI": uri}
+    variables |= {"PYTHONWARNINGS": "ignore", "PYTHONSAFEPATH": "1"}
     with subprocess.Popen(command, env=variables) as server:
         try:
             if server.wait():

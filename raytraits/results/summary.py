@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,13 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
+from raytraits.results.answer import how_well, main_task, what_it_means, which_arm
+from raytraits.results.comparisons import compare
 from raytraits.results.metrics import HEADLINE
-from raytraits.results.scores import MEAN
-from raytraits.study.schema import FLOOR, SELECTED
+from raytraits.results.scores import MEAN, score
+from raytraits.results.stored import Stored
+from raytraits.results.subgroups import by_subgroup
+from raytraits.study.schema import CEILING, FLOOR, SELECTED, Study
 
 TITLES = {
     "regression": "Regression: out-of-fold R²",
@@ -25,19 +29,56 @@ FLOORS = {"regression": "floor (mean)", "classification": "floor (majority)"}
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    folder: Path
-    faces: pd.DataFrame
-    predictions: pd.DataFrame
-    trials: pd.DataFrame
+    stored: Stored
     scores: pd.DataFrame
-    _: KW_ONLY
-    failures: dict[str, str]  # the cause, by arm
-    notice: str
+    comparisons: pd.DataFrame
+    subgroups: pd.DataFrame
+
+    @property
+    def folder(self) -> Path:
+        return self.stored.folder
+
+    @property
+    def study(self) -> Study:
+        return self.stored.study
+
+    @property
+    def faces(self) -> pd.DataFrame:
+        return self.stored.faces
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        return self.stored.predictions
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        return self.stored.trials
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The cause, by arm."""
+        return dict(self.stored.provenance["failed_arms"])
+
+    @property
+    def notice(self) -> str:
+        return self.study.notice
+
+    @property
+    def answer(self) -> tuple[str, str, str]:
+        facts = self.study, self.scores, self.comparisons, main_task(self.study)
+        return how_well(*facts), which_arm(*facts), what_it_means(self.study)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for task, scores in self.scores.groupby("task", sort=False):
             yield Text(f"\n{TITLES[str(task)]}", style="bold")
-            yield from _tables(scores[scores.metric == HEADLINE[str(task)]], options.max_width)
+            ceiling = scores[(scores.metric == CEILING) & (scores.regime == FLOOR)]
+            shown = [
+                scores[scores.metric == HEADLINE[str(task)]],
+                ceiling.assign(regime=CEILING, model=""),
+            ]
+            yield from _tables(pd.concat(shown), options.max_width)
+            if len(self.study.regimes) * len(self.study.models) > 1:
+                yield Text(which_arm(self.study, self.scores, self.comparisons, str(task)))
         if SELECTED in set(self.scores.regime):
             yield Text("selected: in each fold, the arm with the least validation loss.")
         lost = self.trials[self.trials.status.isin(["diverged", "failed"])]
@@ -49,10 +90,20 @@ class Results:
         yield Text(self.notice)
 
 
+def analyse(stored: Stored) -> Results:
+    predictions = stored.predictions
+    tables = (
+        score(stored.with_noise()),
+        compare(predictions),
+        by_subgroup(predictions, stored.target_faces),
+    )
+    return Results(stored, *(table.assign(note=stored.study.short_notice) for table in tables))
+
+
 def _tables(scores: pd.DataFrame, width: int) -> Iterator[Table]:
     """Arms by traits, in as many tables as it takes to cut nothing off."""
     arms = {
-        _label(*arm): rows.set_index("trait")
+        _label(*arm): rows.set_index("trait").reindex(scores.trait.unique())
         for arm, rows in scores.groupby(["model", "task", "regime"], sort=False)
     }
     columns = [
@@ -79,7 +130,7 @@ def _tables(scores: pd.DataFrame, width: int) -> Iterator[Table]:
 
 
 def _label(model: Any, task: Any, regime: Any) -> str:
-    return {FLOOR: FLOORS[task], SELECTED: SELECTED}.get(regime, f"{model} {regime}")
+    return {FLOOR: FLOORS[task], SELECTED: SELECTED}.get(regime, f"{model} {regime}".strip())
 
 
 def _number(value: Any, digits: int = 3) -> str:

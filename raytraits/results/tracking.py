@@ -10,15 +10,22 @@ from typing import Self
 
 import pandas as pd
 
-from raytraits.files import digest
+from raytraits.files import digest, file_digest
 from raytraits.learn.fit import Outcome
+from raytraits.learn.settings import Settings
 from raytraits.progress import Progress
+from raytraits.results import attachments
+from raytraits.results.metrics import HEADLINE
 from raytraits.results.mlflow_store import Content, RunStore
-from raytraits.results.records import Trial, Verdict
+from raytraits.results.mlflow_views import HEADLINE_METRIC, LATEST, view_tags
+from raytraits.results.records import FoldId, Trial, Verdict
+from raytraits.results.scores import ARM, MEAN, score
+from raytraits.results.stored import Stored
 from raytraits.results.summary import Results
-from raytraits.study.schema import FLOOR, Arm, Study
+from raytraits.study.schema import FLOOR, SELECTED, Arm, Study
 from raytraits.workspace import Workspace
 
+SHOWN_DIGITS = 4  # MLflow's table cuts longer numbers off
 STATUS = {"complete": "FINISHED", "pruned": "FINISHED", "diverged": "FAILED", "failed": "FAILED"}
 
 
@@ -27,12 +34,14 @@ class Tracker:
 
     def __init__(self, name: str, study: Study, workspace: Workspace, progress: Progress) -> None:
         self._study, self._progress = study, progress
-        self._connect = partial(RunStore, workspace, name, study.notice)
+        has_ceiling = bool(study.ceiling_from or study.datasets[study.target].has_single_ratings)
+        views = view_tags(list(study.tasks), list(map(_metric_name, study.traits)), has_ceiling)
+        self._connect = partial(RunStore, workspace, name, study.notice, views)
         self._store: RunStore | None = None
         self._broken = False
         self._thread = ThreadPoolExecutor(1)
         self._arm_keys: dict[Arm, str] = {}
-        self._fold_keys: dict[tuple[Arm, int], str] = {}
+        self._fold_keys: dict[tuple[Arm, FoldId], str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -44,45 +53,23 @@ class Tracker:
                 self._write(partial(RunStore.abandon, key=key))
 
     def start_arm(self, arm: Arm, key: str) -> None:
-        study, self._arm_keys[arm] = self._study, key
-        settings = study.model_dump(
-            mode="json",
-            include={
-                "folds",
-                "folds_by",
-                "trials",
-                "seed",
-                "pruning",
-                "validation_share",
-                "workers_per_fit",
-            },
-        )
-        stages = study.regimes[arm.regime].stages
-        sections = {"cnn": study.cnn, "training": study.settings(arm)} | (
-            {"pretraining": study.pretraining} if stages else {}
-        )
-        for section, values in sections.items():
-            settings |= {f"{section}.{name}": value for name, value in vars(values).items()}
-        settings |= {
-            f"space.{name}": span.model_dump(exclude_defaults=True)
-            for name, span in study.space.items()
-        }
-        settings["stages"] = " then ".join(map(str, stages)) or "none"
+        study, stages = self._study, self._study.regimes[arm.regime].stages
+        params = _params(study, arm, study.settings(arm), " then ".join(map(str, stages)) or "none")
+        # Not parameters: Compare would plot them first, with made-up values for the baseline.
+        pretraining = {f"pretraining.{k}": v for k, v in vars(study.pretraining).items() if stages}
         for number, stage in enumerate(stages, 1):
-            settings |= {
-                f"stage_{number}.{name}": value for name, value in stage.pretraining.items()
-            }
-        params = _texts(asdict(arm) | {"target": study.target} | settings)
+            pretraining |= {f"stage_{number}.{k}": v for k, v in stage.pretraining.items()}
+        tags = self._tags(arm, "arm") | _texts(pretraining) | LATEST
         # Runs with the same results but other names or wording are different runs.
-        key = self._arm_keys[arm] = digest(key, params)
+        key = self._arm_keys[arm] = digest(key, params, tags)
         name = f"{arm.regime} ({arm.model}, {arm.task})"
-        self._later(lambda store: store.open(key, name, None, self._tags(arm, "arm"), params))
+        self._later(lambda store: store.open(key, name, None, tags, params))
 
-    def log_trial(self, arm: Arm, fold: int, trial: Trial) -> None:
+    def log_trial(self, arm: Arm, fold: FoldId, trial: Trial) -> None:
         def write(store: RunStore) -> None:
             parent, outcome = self._open_fold(store, arm, fold), trial.outcome
             key = digest(parent, trial.number)
-            tags = self._tags(arm, "trial") | _texts({"fold": fold, "trial": trial.number})
+            tags = self._tags(arm, "trial") | _fold_tags(fold) | {"trial": str(trial.number)}
             store.open(key, f"trial {trial.number}", parent, tags, _texts(asdict(trial.settings)))
             losses = {} if trial.inner_loss is None else {"inner_loss": trial.inner_loss}
             ending = {"outcome": outcome.status, "reason": outcome.reason}
@@ -91,7 +78,7 @@ class Tracker:
         self._later(write)
 
     def finish_fold(
-        self, arm: Arm, fold: int, verdict: Verdict, scores: pd.DataFrame | None
+        self, arm: Arm, fold: FoldId, verdict: Verdict, scores: pd.DataFrame | None
     ) -> None:
         tags, metrics = {"reason": verdict.refit.reason}, _metrics("", scores)
         if winner := verdict.winner:
@@ -106,25 +93,73 @@ class Tracker:
         )
         self._later(lambda store: store.finish(self._open_fold(store, arm, fold), content))
 
-    def finish_arm(self, arm: Arm, results: Results, stages: list[tuple[str, Outcome]]) -> None:
+    def replay(self, stored: Stored) -> None:
+        """Log all that a running study would have. Runs that are there already stay as they are."""
+        folds = dict(iter(stored.predictions.groupby([*ARM, "repeat", "fold"])))
+        for arm, past in stored.history.items():
+            self.start_arm(arm, past.key)
+        for arm, past in stored.history.items():
+            for fold, verdict in past.verdicts.items():
+                for trial in verdict.trials:
+                    self.log_trial(arm, fold, trial)
+                rows = folds.get((arm.model, arm.task, arm.regime, *fold))
+                self.finish_fold(arm, fold, verdict, None if rows is None else score(rows, 0))
+
+    def finish(self, results: Results) -> None:
+        study, tasks = self._study, set(results.scores.task[results.scores.regime == SELECTED])
+        for arm in study.arms:
+            self._finish_arm(arm, results, study.trained_on(arm), with_model=arm.task not in tasks)
+        for task in (task for task in study.tasks if task in tasks):
+            self._finish_selected(Arm(SELECTED, task, SELECTED), results)
+        self._later(lambda store: store.mark_latest(set(self._arm_keys.values())))
+
+    def _finish_selected(self, arm: Arm, results: Results) -> None:
+        members = [member for member in self._study.arms if member.task == arm.task]
+        key = self._arm_keys[arm] = digest([self._arm_keys[member] for member in members])
+        params = _params(self._study, arm, self._study.training, "by validation")
+        name, tags = f"{SELECTED} ({arm.task})", self._tags(arm, SELECTED) | LATEST
+        self._later(lambda store: store.open(key, name, None, tags, params))
+        datasets = {name: None for member in members for name in self._study.trained_on(member)}
+        self._finish_arm(arm, results, list(datasets), with_model=True)
+
+    def _finish_arm(
+        self, arm: Arm, results: Results, datasets: list[str], with_model: bool
+    ) -> None:
+        stored, key = results.stored, self._arm_keys[arm]
         scores = results.scores[results.scores.task == arm.task]
         own = scores[(scores.model == arm.model) & (scores.regime == arm.regime)]
-        metrics = _metrics("", own) | _metrics("floor_", scores[scores.regime == FLOOR])
+        floor = scores[(scores.regime == FLOOR) & (scores.metric == HEADLINE[arm.task])]
+        metrics = {}
+        for row in own[(own.metric == HEADLINE[arm.task]) & (own.trait == MEAN)].to_dict("records"):
+            metrics[HEADLINE_METRIC[arm.task]] = row["value"]  # first, which Compare plots
+            metrics |= {f"{row['metric']}_{MEAN}_{end}": row[end] for end in ("low", "high")}
+        metrics |= _metrics("", own) | _metrics("floor_", floor)
+        metrics = {name: round(value, SHOWN_DIGITS) for name, value in metrics.items()}
         curves: dict[str, tuple[float, ...]] = {}
+        stages = stored.history[arm].stages if arm in stored.history else []
         for number, (_, outcome) in enumerate(stages, 1):
             curves |= _curves(f"stage_{number}_", outcome)
         cause = results.failures.get(str(arm), "")
-        content = Content("FAILED" if cause else "FINISHED", {"reason": cause}, metrics, curves)
-        self._later(lambda store: store.finish(self._arm_keys[arm], content))
 
-    def _open_fold(self, store: RunStore, arm: Arm, fold: int) -> str:
+        def write(store: RunStore) -> None:
+            files = [file_digest(path) for path in attachments.files(stored.folder)]
+            content = Content(
+                "FAILED" if cause else "FINISHED", {"reason": cause}, metrics, curves, files
+            )
+            if not store.has(key, content):
+                attachments.attach(store, key, stored, datasets)
+                if with_model and not cause and (stored.folder / "models").is_dir():
+                    attachments.attach_model(store, key, stored.folder, str(arm))
+            store.finish(key, content)
+
+        self._later(write)
+
+    def _open_fold(self, store: RunStore, arm: Arm, fold: FoldId) -> str:
         if (arm, fold) not in self._fold_keys:
             parent = self._arm_keys[arm]
             # By the parent's id, so that an arm deleted in the UI comes back with its own children.
             key = self._fold_keys[arm, fold] = digest(store.id_of(parent), fold)
-            store.open(
-                key, f"fold {fold}", parent, self._tags(arm, "fold") | {"fold": str(fold)}, {}
-            )
+            store.open(key, str(fold), parent, self._tags(arm, "fold") | _fold_tags(fold), {})
         return self._fold_keys[arm, fold]
 
     def _tags(self, arm: Arm, level: str) -> dict[str, str]:
@@ -142,13 +177,30 @@ class Tracker:
         except Exception as error:
             self._broken, cause = True, str(error).partition("\n")[0]
             self._progress.say(
-                f"MLflow could not be written ({cause[:300]}). The study goes on, and the "
-                "same command fills in the missing runs later without training again."
+                f"MLflow could not be written ({cause[:300]}). No result depends on it, and "
+                "raytraits report on the results folder fills in the missing runs later."
             )
 
 
 def _texts(values: Mapping[str, object]) -> dict[str, str]:
     return {name: str(value) for name, value in values.items()}
+
+
+def _params(study: Study, arm: Arm, training: Settings, stages: str) -> dict[str, str]:
+    plain = {"target", "folds", "folds_by", "repeats", "trials", "seed", "pruning"}
+    params = study.model_dump(mode="json", include=plain | {"validation_share", "workers_per_fit"})
+    space = {name: span.model_dump(exclude_defaults=True) for name, span in study.space.items()}
+    for section, values in {
+        "cnn": vars(study.cnn),
+        "training": vars(training),
+        "space": space,
+    }.items():
+        params |= {f"{section}.{name}": value for name, value in values.items()}
+    return _texts(asdict(arm) | params | {"stages": stages})
+
+
+def _fold_tags(fold: FoldId) -> dict[str, str]:
+    return _texts({"repeat": fold.repeat, "fold": fold.number})
 
 
 def _curves(prefix: str, outcome: Outcome) -> dict[str, tuple[float, ...]]:

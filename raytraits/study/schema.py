@@ -16,7 +16,7 @@ from raytraits.study.regime import Pretraining, Regime
 from raytraits.study.space import DEFAULT_SPACE, Range, typed_space
 
 # Scored beside the arms, so no regime may take these names.
-FLOOR, SELECTED = "floor", "selected"
+FLOOR, SELECTED, CEILING = "floor", "selected", "ceiling"
 WHO_IS_PICTURED = (
     "the target must say who is pictured, or one person could be in both a training and a test "
     "fold and inflate the scores. Give person_column, person_pattern, person_folder: true, an info "
@@ -31,7 +31,8 @@ class Arm:
     regime: str
 
     def __str__(self) -> str:
-        return f"{self.model}-{self.task}-{self.regime}"
+        whole = f"{self.model}-{self.task}-{self.regime}"
+        return f"{SELECTED}-{self.task}" if self.regime == SELECTED else whole
 
 
 def _keys_of(section: type) -> BeforeValidator:
@@ -41,10 +42,12 @@ def _keys_of(section: type) -> BeforeValidator:
 class Study(Section):
     target: str
     datasets: dict[Name, Dataset]
+    ceiling_from: str | None = None
     models: tuple[Literal["cnn"], ...] = Field(default=("cnn",), min_length=1)
     tasks: tuple[Task, ...] = Field(default=("regression",), min_length=1)
     regimes: dict[Name, Regime] = Field(default={"baseline": Regime()}, min_length=1)
     folds: int = Field(default=5, ge=2)
+    repeats: int = Field(default=1, ge=1, le=100)
     folds_by: Literal["person", "photo"] = "person"
     trials: int = Field(default=8, ge=0, le=10_000)
     seed: int = Field(default=0, ge=0, le=2**31 - 1)
@@ -66,6 +69,10 @@ class Study(Section):
             for name, regime in self.regimes.items()
             if task in (regime.tasks or self.tasks)
         ]
+
+    def trained_on(self, arm: Arm) -> list[str]:
+        stages = self.regimes[arm.regime].stages
+        return list(dict.fromkeys([self.target, *(name for s in stages for name in s.datasets)]))
 
     def settings(self, arm: Arm) -> Settings:
         """Those of the arm's trial 0, and of all that is not searched."""
@@ -115,6 +122,13 @@ class Study(Section):
         # CelebA's identities are a file of their own, which may or may not be there.
         if not (target.names_people or target.layout == "celeba"):
             raise ValueError(f"{key}: {WHO_IS_PICTURED}")
+        if self.ceiling_from is not None:
+            self._require_dataset("ceiling_from", self.ceiling_from)
+            raters = self.datasets[self.ceiling_from]
+            if not (raters.has_single_ratings and set(raters.traits) & set(target.traits)):
+                raise ValueError(
+                    "ceiling_from: needs a data set of single ratings of the target's traits"
+                )
         if self.trials > 1 and not self.space:
             raise ValueError(f"space: is empty, so {self.trials} trials would all be the same")
         if self.trials == 0 and any(self.settings(arm).patience for arm in self.arms):
@@ -127,7 +141,7 @@ class Study(Section):
             raise ValueError(f"tasks: no regime runs {task}")
         for title, regime in self.regimes.items():
             key = f"regimes.{title}"
-            if title in (FLOOR, SELECTED):
+            if title in (FLOOR, SELECTED, CEILING):
                 raise ValueError(f"{key}: this name is taken by a row of the results; rename it")
             if regime.tasks and not set(regime.tasks) & set(self.tasks):
                 raise ValueError(f"{key}: none of its tasks is among the study's; remove it")

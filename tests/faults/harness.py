@@ -83,7 +83,7 @@ def assert_as_if_undisturbed(workspace, reference, name="small"):
     for table in ("predictions.csv", "trials.csv"):
         assert (workspace / name / table).read_bytes() == (reference / "small" / table).read_bytes()
     client, runs = mlflow_runs(workspace, name)
-    assert run_counts(runs) == {"arm": 2, "fold": REFITS, "trial": TRIALS}
+    assert run_counts(runs) == {"selected": 1, "arm": 2, "fold": REFITS, "trial": TRIALS}
     assert {run.info.status for run in runs} == {"FINISHED"}
     for run in runs:
         steps = [

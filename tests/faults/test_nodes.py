@@ -124,6 +124,10 @@ def autoscaled(nodes, monkeypatch):
     config = {"cluster_name": "test", "max_workers": 1, "provider": provider, "auth": {}}
     config |= {"available_node_types": kinds, "head_node_type": "ray.head.default"}
     config |= {"head_start_ray_commands": [], "worker_start_ray_commands": [], "file_mounts": {}}
+    config |= {
+        f"{kind}_commands": [] for kind in ("setup", "head_setup", "worker_setup", "initialization")
+    }
+    config |= {"cluster_synced_files": [], "idle_timeout_minutes": 5, "upscaling_speed": 1}
     (file := nodes.home / "autoscaler.yaml").write_text(json.dumps(config))
 
     nodes.environment |= {"RAYTRAITS_LOGICAL_GPUS": "1", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 from dataclasses import replace
 from functools import partial
 
@@ -124,7 +125,7 @@ def test_a_failed_arm_is_reported_after_the_others_and_gets_no_score(copy):
 
 def test_mlflow_has_a_run_per_arm_fold_and_trial(first):
     client, runs = mlflow_runs(first.folder.parent)
-    assert run_counts(runs) == {"arm": 6, "fold": 18, "trial": 54}
+    assert run_counts(runs) == {"selected": 2, "arm": 6, "fold": 18, "trial": 54}
     assert {run.info.status for run in runs} == {"FINISHED"}
     assert all("never anyone's character" in run.data.tags["mlflow.note.content"] for run in runs)
     by_id = {run.info.run_id: run for run in runs}
@@ -142,7 +143,9 @@ def test_mlflow_has_a_run_per_arm_fold_and_trial(first):
             .dropna()
             .itertuples()
         ):
-            assert arm.data.metrics[f"{score.metric}_{score.trait}"] == pytest.approx(score.value)
+            assert arm.data.metrics[f"{score.metric}_{score.trait}"] == pytest.approx(
+                score.value, abs=1e-4
+            )
 
 
 def test_a_second_run_trains_nothing_and_adds_no_run(study, first):
@@ -154,6 +157,7 @@ def test_a_second_run_trains_nothing_and_adds_no_run(study, first):
     second = raytraits.tune(study, out=workspace)
     pd.testing.assert_frame_equal(first.predictions, second.predictions, check_exact=True)
     assert stored(workspace, "fits") == fits
+    raytraits.report(first.folder)
     assert [run.to_dictionary() for run in mlflow_runs(workspace)[1]] == runs
     assert not (workspace / "earlier").exists()
 
@@ -163,7 +167,8 @@ def test_other_settings_move_earlier_results_aside(first, copy):
     raytraits.tune(copy, out=workspace, overrides=BASELINE_ONLY)
     (earlier,) = (workspace / "earlier").iterdir()
     assert (earlier / "scores.csv").read_bytes() == (first.folder / "scores.csv").read_bytes()
-    assert run_counts(mlflow_runs(workspace)[1])["arm"] == 6
+    marks = [run.data.tags.get("results") for run in mlflow_runs(workspace)[1]]
+    assert (marks.count("latest"), marks.count("earlier")) == (2, 5 + 2)
 
 
 def test_a_changed_photo_and_rating_recompute_exactly_what_depends_on_them(first, copy):
@@ -215,18 +220,30 @@ def test_photos_and_checkpoints_on_s3_let_a_new_machine_finish_without_training(
         assert ("Tuning: nothing new" in capsys.readouterr().err) == (machine == "new")
 
 
-def test_a_broken_tracking_store_costs_no_results_and_is_filled_in_later(
+def test_an_unreachable_tracking_server_costs_no_results_and_report_fills_it_in(
     copy, tmp_path, monkeypatch, capsys
 ):
-    (tmp_path / "mlflow.db").write_text("not a database")
+    with socket.socket() as nobody:
+        nobody.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{nobody.getsockname()[1]}")
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        results = raytraits.tune(copy, out=copy.parent / "runs", overrides=BASELINE_ONLY)
+    assert len(results.scores) > 0 and "MLflow could not be written" in capsys.readouterr().err
+    shutil.rmtree(copy.parent / "runs" / "cache")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
-    run = partial(raytraits.tune, copy, out=copy.parent / "runs", overrides=BASELINE_ONLY)
-    assert len(run().scores) > 0
-    assert "MLflow could not be written" in capsys.readouterr().err
-    (tmp_path / "elsewhere").mkdir()
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/elsewhere/mlflow.db")
-    run()
-    assert run_counts(mlflow_runs(tmp_path / "elsewhere")[1]) == {"arm": 1, "fold": 3, "trial": 9}
+    raytraits.report(results.folder)
+    assert run_counts(mlflow_runs(tmp_path)[1]) == {"selected": 1, "arm": 1, "fold": 3, "trial": 9}
+
+
+def test_repeats_cut_new_folds_and_keep_the_first(first, copy):
+    overrides = BASELINE_ONLY | {"repeats": 2}
+    repeated = raytraits.tune(copy, out=copy.parent / "runs", overrides=overrides)
+    own = "regime == 'baseline' and task == 'regression'"
+    once, again = (rows for _, rows in repeated.predictions.query(own).groupby("repeat"))
+    assert list(once.prediction) == list(first.predictions.query(own).prediction)
+    assert len(again) == len(once) and (again.groupby("person").fold.nunique() == 1).all()
+    assert set(once.person[once.fold == 0]) != set(again.person[again.fold == 0])
 
 
 def test_models_are_safetensors_that_say_what_they_predict(first):

@@ -1,0 +1,81 @@
+"""`raytraits evaluate`: scores a trained model on another study's target set."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from raytraits.data import cleaning
+from raytraits.data.poses import UNUSABLE
+from raytraits.data.text import loose_id
+from raytraits.engine.cache import Cache
+from raytraits.engine.face_set import FaceSet, read_face_set, require_people_named
+from raytraits.errors import RaytraitsError
+from raytraits.inference.evaluation import RATED_AS, Evaluation, cross_scores
+from raytraits.inference.predictor import RATED, Predictor
+from raytraits.notices import DRAWN
+from raytraits.progress import Progress
+from raytraits.results.csv_files import write_csv
+from raytraits.results.stored import Stored, load_stored
+from raytraits.study.reading import load_study
+from raytraits.workspace import Workspace
+
+SEEN_PHOTO = "this photo, or another of this person, was in training"
+FEWEST_PEOPLE = 5
+
+
+def evaluate(
+    results: str | Path,
+    study: str | Path,
+    *,
+    arm: str | None = None,
+    data: str | Path | None = None,
+    out: str | Path = "runs",
+    overrides: Mapping[str, object] | None = None,
+    quiet: bool = False,
+) -> Evaluation:
+    """Compare what a model predicts with what another set's raters perceived.
+
+    Photos and people that any of the model's training stages saw are left out, and counted.
+    """
+    (name, other), stored = load_study(study, data, overrides), load_stored(results)
+    workspace, predictor = Workspace.at(out), Predictor(stored.folder / "models", arm, quiet)
+    target = other.datasets[other.target]
+    faces = read_face_set(other.target, target, Cache(workspace.cache), Progress(quiet))
+    require_people_named(faces)
+    kept = faces.kept
+    rated = predictor.rate([Path(faces.dataset.images or "", image) for image in kept.image])
+    table = faces.faces[["image", "person"]].assign(left_out=faces.faces.reason)
+    table = table.join([rated.set_axis(kept.index), faces.labels.add_prefix(RATED_AS)])
+    table.loc[kept.index, "left_out"] = _reasons(table.loc[kept.index], faces, stored, predictor)
+
+    used = table[table.left_out == ""]
+    used = used.assign(group=used.person.map(loose_id))
+    if used.group.nunique() < FEWEST_PEOPLE:
+        counts = table.left_out.value_counts().drop("", errors="ignore").items()
+        lines = [f"{count:,} left out: {reason}" for reason, count in counts]
+        raise RaytraitsError("\n  ".join([f"Fewer than {FEWEST_PEOPLE} people are left.", *lines]))
+    drawn = other.drawn and DRAWN not in predictor.notice
+    note, notice = "drawn faces; " * drawn + predictor.note, predictor.notice + f" {DRAWN}" * drawn
+    scores = cross_scores(used, predictor, list(other.traits)).assign(note=note)
+    table = table.drop(columns="note").assign(note=note)
+    folder = workspace.evaluations / f"{stored.folder.name}-on-{name}" / predictor.arm
+    write_csv(table, folder / "predictions.csv")
+    write_csv(scores, folder / "scores.csv")
+    return Evaluation(folder, predictor.arm, table, scores, notice)
+
+
+def _reasons(rows: pd.DataFrame, faces: FaceSet, stored: Stored, predictor: Predictor) -> pd.Series:
+    dataset, people = faces.dataset, rows.person.map(loose_id)
+    reasons = rows.status.map(cleaning.FINDINGS).mask(rows.status.isin(RATED), "")
+    pose = faces.kept.pose.mask(faces.kept.pose == "", rows.pose)
+    reasons[(reasons == "") & ~pose.isin(dataset.poses or pose)] = cleaning.OTHER_POSE
+    reasons[pose == UNUSABLE] = cleaning.MARKED_UNUSABLE
+    trained = stored.faces[stored.faces.status == "kept"]
+    for name in predictor.entry.datasets:
+        if dataset.may_share_people(name, is_target=name == stored.study.target):
+            reasons[people.isin(trained.person[trained.dataset == name].map(loose_id))] = (
+                f"{name} has this person id (if by chance, set different_people: [{name}])"
+            )
+    reasons[people.isin(people[rows.in_training.astype(bool)])] = SEEN_PHOTO
+    return reasons

@@ -1,0 +1,1 @@
+"""Applies a study's models to other photos. Needs neither Ray nor the workspace."""

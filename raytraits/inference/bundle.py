@@ -1,0 +1,107 @@
+"""The models folder of a study's results, which holds all that is needed to rate a photo."""
+
+import json
+import math
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from raytraits.errors import RaytraitsError
+from raytraits.learn.fit import Arrays, Model
+from raytraits.learn.settings import CnnShape
+from raytraits.results.format import FORMAT_VERSION, require_known_format
+
+INDEX, TRAINING_SET = "index.json", "training-set.safetensors"
+COVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One arm, or one task's `selected`."""
+
+    task: str
+    regime: str
+    files: list[str]  # a model for each fold
+    datasets: list[str]  # all that any stage trained on
+    margins: dict[str, float | None]  # by trait: half the width of a rating's interval
+
+
+def margins(predictions: pd.DataFrame) -> dict[str, float | None]:
+    """How far one arm's out-of-fold errors reach, with the allowance for a finite sample."""
+    found: dict[str, float | None] = {}
+    for trait, rows in predictions.groupby("trait", sort=False):
+        rated = rows.dropna(subset="rating")
+        faces = rated.image.nunique()
+        level = math.ceil((faces + 1) * COVERAGE) / faces
+        errors = (rated.rating - rated.prediction).abs()
+        usable = level <= 1 and rows.task.iloc[0] == "regression"
+        found[str(trait)] = (
+            float(np.quantile(errors, level, method="inverted_cdf")) if usable else None
+        )
+    return found
+
+
+def write_index(folder: Path, about: dict[str, Any], entries: dict[str, Entry]) -> None:
+    arms = {name: asdict(entry) for name, entry in entries.items()}
+    index = {"format_version": FORMAT_VERSION, **about, "arms": arms}
+    (folder / INDEX).write_text(json.dumps(index, indent=2) + "\n")
+
+
+def read_index(folder: Path) -> tuple[dict[str, Any], dict[str, Entry]]:
+    if not (folder / INDEX).is_file():
+        raise RaytraitsError(
+            f"{folder.parent} is no results folder with models, such as runs/demo."
+        )
+    with _plain_errors(folder / INDEX):
+        about = json.loads((folder / INDEX).read_bytes())
+        require_known_format(about, folder)
+        return about, {name: Entry(**entry) for name, entry in about.pop("arms").items()}
+
+
+def write_arrays(path: Path, arrays: Arrays, about: dict[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # One key, because safetensors writes several in an order that changes from run to run.
+    metadata = {"raytraits": json.dumps({"format_version": FORMAT_VERSION, **about})}
+    path.write_bytes(save(arrays, metadata=metadata))
+
+
+def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
+    with _plain_errors(path), safe_open(path, "numpy") as file:
+        about = json.loads(file.metadata()["raytraits"])
+        require_known_format(about, path)
+        return {name: file.get_tensor(name) for name in file.keys()}, about  # noqa: SIM118
+
+
+def write_model(path: Path, model: Model, thresholds: list[float], notice: str) -> None:
+    about = {"notice": notice, "cnn": asdict(model.shape), "task": model.task}
+    classes = thresholds if model.task == "classification" else None
+    write_arrays(path, model.weights, about | {"traits": model.outputs, "thresholds": classes})
+
+
+def read_model(path: Path) -> Model:
+    weights, about = read_arrays(path)
+    return Model(CnnShape(**about["cnn"]), about["task"], tuple(about["traits"]), weights)
+
+
+def copy_for_arm(folder: Path, arm: str, copy: Path) -> None:
+    about, entries = read_index(folder)
+    for file in [TRAINING_SET, *entries[arm].files]:
+        (copy / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(folder / file, copy / file)
+    write_index(copy, about, {arm: entries[arm]})
+
+
+@contextmanager
+def _plain_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (SafetensorError, FileNotFoundError, ValueError, KeyError, TypeError) as error:
+        raise RaytraitsError(f"{path} is missing or damaged ({error}). Copy it again.") from None

@@ -1,0 +1,121 @@
+"""Rates photos with the fold models of one arm, after the preparation that they were trained on."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from raytraits.data.inspection import PREPARATION_VERSION, Inspection, inspect_photo
+from raytraits.data.landmark_model import VARIABLE, find_landmark_model
+from raytraits.data.photos import read_photo
+from raytraits.errors import RaytraitsError, nearest_hint
+from raytraits.files import file_digest
+from raytraits.inference.bundle import TRAINING_SET, Entry, read_arrays, read_index, read_model
+from raytraits.inference.familiarity import has_copy, is_unlike
+from raytraits.learn.predict import predict
+from raytraits.learn.settings import SCALE
+from raytraits.progress import Progress
+from raytraits.study.schema import SELECTED
+
+RATED = ("ok", "cut_off")  # the statuses that come with numbers
+PERCEIVED = "perceived_"
+PHOTOS_AT_ONCE = 1000
+FEWEST_FOR_WORKERS = 500  # each has to load the landmark model first
+
+
+class Predictor:
+    def __init__(self, models: Path, arm: str | None = None, quiet: bool = True) -> None:
+        self._about, entries = read_index(models)
+        if self._about["preparation"] != PREPARATION_VERSION:
+            raise RaytraitsError(
+                f"{models} needs the preparation of a newer raytraits. Upgrade it."
+            )
+        self.arm = _choose(entries, arm)
+        self.entry, self._progress = entries[self.arm], Progress(quiet)
+        self._models = [read_model(models / file) for file in self.entry.files]
+        self._training_set, _ = read_arrays(models / TRAINING_SET)
+        self.traits, self.notice = self._models[0].outputs, str(self._about["notice"])
+        classes = "probability of a rating above the training threshold; "
+        self.note: str = classes * (self.entry.task == "classification") + self._about["note"]
+
+    @property
+    def column_types(self) -> dict[str, str]:
+        numbers = [
+            PERCEIVED + trait + end for trait in self.traits for end in ("", "_low", "_high")
+        ]
+        marks = dict.fromkeys(["in_training", "unlike_training"], "bool")
+        return {"status": "str"} | dict.fromkeys(numbers, "float64") | marks | {"note": "str"}
+
+    def rate(self, photos: Sequence[Path]) -> pd.DataFrame:
+        """A row for each photo, with `column_types` and then its pose."""
+        blocks = [self._block(found) for found in self._inspect(photos)]
+        table = pd.concat(blocks or [pd.DataFrame()], ignore_index=True)
+        return table.reindex(columns=[*self.column_types, "pose"]).astype(self.column_types)
+
+    @cached_property
+    def _landmark_model(self) -> Path:
+        model = find_landmark_model(Progress().say)
+        if file_digest(model) != self._about["landmark_model_sha256"]:
+            raise RaytraitsError(
+                f"{model} is not the landmark model that prepared the training photos, so it "
+                f"would frame faces differently. Set {VARIABLE} to that one."
+            )
+        return model
+
+    def _inspect(self, photos: Sequence[Path]) -> Iterator[list[Inspection]]:
+        size, model = self._models[0].shape.image_size, self._landmark_model
+        jobs = -1 if len(photos) >= FEWEST_FOR_WORKERS else 1
+        with (
+            joblib.Parallel(jobs, return_as="generator") as parallel,
+            self._progress.phase("Rating", len(photos), "photos") as phase,
+        ):
+            for start in range(0, len(photos), PHOTOS_AT_ONCE):
+                part, found = photos[start : start + PHOTOS_AT_ONCE], []
+                for one in parallel(joblib.delayed(_inspect)(path, size, model) for path in part):
+                    found.append(one)
+                    phase.advance()
+                yield found
+
+    def _block(self, found: list[Inspection]) -> pd.DataFrame:
+        statuses = ["ok" if one.finding == "one_face" else one.finding for one in found]
+        table = pd.DataFrame({"status": statuses, "pose": [one.pose for one in found]})
+        table = table.assign(in_training=False, unlike_training=False, note=self.note)
+        if seen := [row for row, one in enumerate(found) if one.thumbnail is not None]:
+            thumbnails, known = np.array([found[row].thumbnail for row in seen]), self._training_set
+            trained = np.concatenate([known[f"photos/{name}"] for name in self.entry.datasets])
+            table.loc[seen, "in_training"] = has_copy(thumbnails, trained, known["signs"])
+        if not (rated := [row for row, status in enumerate(statuses) if status in RATED]):
+            return table
+        crops = np.array([found[row].crop for row in rated])
+        table.loc[rated, "unlike_training"] = is_unlike(crops, self._training_set)
+        outputs = [predict(model, crops, np.arange(len(crops))) for model in self._models]
+        numbers = {}
+        for trait, values in zip(self.traits, np.array(outputs, float).mean(0).T, strict=True):
+            numbers[PERCEIVED + trait] = values
+            if (margin := self.entry.margins[trait]) is not None:
+                numbers[f"{PERCEIVED}{trait}_low"] = (values - margin).clip(*SCALE)
+                numbers[f"{PERCEIVED}{trait}_high"] = (values + margin).clip(*SCALE)
+        return table.join(pd.DataFrame(numbers, rated))
+
+
+def _inspect(path: Path, size: int, model: Path) -> Inspection:
+    return inspect_photo(read_photo(path), size, model)
+
+
+def _choose(entries: dict[str, Entry], arm: str | None) -> str:
+    """By its whole name or by its regime. Of two tasks, regression comes first."""
+    if arm in entries:
+        return str(arm)
+    fitting = {name: entry for name, entry in entries.items() if arm in (None, entry.regime)}
+    if not fitting:
+        raise RaytraitsError(f"There is no model {arm!r}; {nearest_hint(arm, entries)}.")
+    for field, preferred in (("task", "regression"), ("regime", SELECTED)):
+        fitting = {n: e for n, e in fitting.items() if getattr(e, field) == preferred} or fitting
+    if len(fitting) > 1:
+        raise RaytraitsError(
+            f"No validation chose among these arms, so name one with --arm: {', '.join(fitting)}."
+        )
+    return next(iter(fitting))

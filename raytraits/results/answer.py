@@ -1,0 +1,93 @@
+"""Puts a study's scores and comparisons into words."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from raytraits.results.comparisons import CLEAR
+from raytraits.results.metrics import HEADLINE
+from raytraits.results.scores import MEAN
+from raytraits.study.schema import FLOOR, SELECTED, Study
+
+METRIC_NAMES = {"regression": "R²", "classification": "accuracy"}
+FLOOR_NAMES = {"regression": "the mean rating", "classification": "the majority class"}
+
+
+def label(study: Study, model: Any, regime: Any) -> str:
+    """An arm's name within a task."""
+    return str(regime if len(study.models) == 1 or model == regime else f"{model} {regime}")
+
+
+def main_task(study: Study) -> str:
+    return "regression" if "regression" in study.tasks else "classification"
+
+
+def listing(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def headlines(scores: pd.DataFrame, task: str) -> pd.DataFrame:
+    """Each row's score over all traits, by model and regime, the best first."""
+    rows = scores[
+        (scores.task == task) & (scores.metric == HEADLINE[task]) & (scores.trait == MEAN)
+    ]
+    return rows.set_index(["model", "regime"]).sort_values("value", ascending=False, kind="stable")
+
+
+def leading_arm(scores: pd.DataFrame, task: str) -> tuple[str, str] | None:
+    """`selected` if there is one, and otherwise the arm that scored best."""
+    arms = [arm for arm in headlines(scores, task).index if arm[1] != FLOOR]
+    return (SELECTED, SELECTED) if (SELECTED, SELECTED) in arms else next(iter(arms), None)
+
+
+def how_well(study: Study, scores: pd.DataFrame, comparisons: pd.DataFrame, task: str) -> str:
+    if (arm := leading_arm(scores, task)) is None:
+        return f"No arm finished its {task}, so there is no score."
+    rows = headlines(scores, task).to_dict("index")
+    own, floor = rows[arm], rows[FLOOR, FLOOR]
+    subject = "the model chosen by validation"
+    if arm[1] != SELECTED:
+        flattered = ", the best arm and so slightly flattered," * (len(rows) > 2)
+        subject = label(study, *arm) + flattered
+    unseen = "people" if study.folds_by == "person" else "photos"
+    count = len(study.traits)
+    traits = f"{study.traits[0]} with" if count == 1 else f"{count} traits with a mean"
+    better = _clearly_better(comparisons, task, arm, (FLOOR, FLOOR))
+    ceiling = scores[(scores.metric == "ceiling") & (scores.trait == MEAN) & (scores.task == task)]
+    return (
+        f"On {unseen} it had not seen, {subject} predicts the ratings of {traits} "
+        f"{METRIC_NAMES[task]} of {own['value']:z.2f} (95% interval {own['low']:z.2f} to "
+        f"{own['high']:z.2f}), which is {'clearly' if better else 'not clearly'} better than "
+        f"guessing {FLOOR_NAMES[task]} ({floor['value']:z.2f})"
+        + "".join(f"; raters' agreement allows at most {value:.2f}" for value in ceiling.value[:1])
+        + "."
+    )
+
+
+def which_arm(study: Study, scores: pd.DataFrame, comparisons: pd.DataFrame, task: str) -> str:
+    rows = headlines(scores, task).value.to_dict()
+    arms: list[Any] = [arm for arm in rows if arm[1] not in (FLOOR, SELECTED)]  # type: ignore[index]
+    if len(arms) < 2:
+        return "Fewer than two ways of training have scores, so none were compared."
+    best, *others = arms
+    names = {arm: f"{label(study, *arm)} ({rows[arm]:z.2f})" for arm in arms}
+    behind = [names[arm] for arm in others if _clearly_better(comparisons, task, best, arm)]
+    level = [names[arm] for arm in others if names[arm] not in behind]
+    findings = [f"is clearly ahead of {listing(behind)}"] if behind else []
+    findings += [f"shows no clear difference from {listing(level)}"] if level else []
+    return f"The highest score is that of {names[best]}, which {' but '.join(findings)}."
+
+
+def what_it_means(study: Study) -> str:
+    caveats = [
+        "The model predicts what raters perceive in a photo, never anyone's character",
+        *["the faces are drawn by the program, so this is no finding"] * study.drawn,
+        *["folds are by photo, which inflates the scores"] * (study.folds_by == "photo"),
+    ]
+    return "; ".join(caveats) + "."
+
+
+def _clearly_better(comparisons: pd.DataFrame, task: str, first: Any, second: Any) -> bool:
+    columns = ["task", "first_model", "first_regime", "second_model", "second_regime", "verdict"]
+    return bool((comparisons[columns] == [task, *first, *second, CLEAR]).all(axis=1).any())

@@ -1,0 +1,48 @@
+"""Saved views for MLflow's table of runs, which by itself shows no score."""
+
+import json
+from dataclasses import fields
+
+from raytraits.learn.settings import Settings
+from raytraits.results.metrics import HEADLINE
+
+VIEW_TAG = "mlflow.sharedViewState."
+ARMS_VIEW = "arms"
+# With a capital, so that it comes first in tables.
+HEADLINE_METRIC = {"regression": "R2", "classification": "Accuracy"}
+RESULTS_TAG = "results"  # of an arm's run: latest, or earlier once a rerun has replaced it
+LATEST = {RESULTS_TAG: "latest"}
+MOST_TRAITS = 6
+
+
+def view_tags(tasks: list[str], traits: list[str], has_ceiling: bool) -> dict[str, str]:
+    """`traits` as they stand in the metrics' names."""
+    scores = []
+    for task in tasks:
+        names = [
+            f"{HEADLINE[task]}_{end}" for end in ("mean_low", "mean_high", *traits[:MOST_TRAITS])
+        ]
+        scores += [HEADLINE_METRIC[task], *names, f"floor_{HEADLINE[task]}_mean"]
+    scores += ["ceiling_mean"] * has_ceiling
+    arms = _view("Arms", f"tags.{RESULTS_TAG} = 'latest'", _columns("metrics", scores))
+    trials = _view(
+        "Trials",
+        "tags.level = 'trial'",
+        _columns("metrics", ["inner_loss"])
+        + _columns("tags", ["regime", "fold", "outcome"])
+        + _columns("params", [field.name for field in fields(Settings)]),
+    )
+    return {VIEW_TAG + ARMS_VIEW: arms, f"{VIEW_TAG}trials": trials}
+
+
+def _columns(kind: str, names: list[str]) -> list[str]:
+    return [f"{kind}.`{name}`" for name in names]
+
+
+def _view(name: str, rows: str, columns: list[str]) -> str:
+    state = {
+        "searchFilter": rows,
+        "selectedColumns": columns,
+        "orderByKey": "attributes.start_time",
+    }
+    return json.dumps({"name": name, "createdAt": 0, "state": json.dumps(state)})

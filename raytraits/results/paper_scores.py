@@ -1,0 +1,56 @@
+"""The paper's own measures: accuracy and distance by fold, and binning accuracy."""
+
+import numpy as np
+import pandas as pd
+
+from raytraits.learn.settings import SCALE
+from raytraits.results.scores import ALL, ARM, distances
+
+BIN_WIDTH = HIT_RADIUS = 0.5
+BIN_STARTS = np.arange(*SCALE, BIN_WIDTH)
+FOLD = [*ARM, "repeat", "fold"]
+# Mapping a scale to 1-7 rounds, which must not push a rating across an edge.
+ROUNDING = 1e-9
+
+
+def accuracy_by_fold(predictions: pd.DataFrame) -> pd.DataFrame:
+    """A regressor is judged by the side of the fold's threshold that it predicts."""
+    rated = predictions.dropna(subset="rating")
+    cut = rated.threshold.where(rated.task == "regression", 0.5)
+    hits = (rated.rating > cut) == (rated.prediction > cut)
+    return _by_fold(rated, hits, "accuracy")
+
+
+def distance_by_fold(predictions: pd.DataFrame) -> pd.DataFrame:
+    """For one trait, the Euclidean distance is the absolute error."""
+    rows = predictions[predictions.task == "regression"]
+    rated = rows.dropna(subset="rating")
+    parts = [_by_fold(rated, (rated.rating - rated.prediction).abs(), "distance")]
+    if rows.trait.nunique() > 1:
+        folds = ((fold, distances(faces)) for fold, faces in rows.groupby(FOLD, sort=False))
+        vectors = [(*fold, ALL, len(distance), distance.mean()) for fold, distance in folds]
+        parts.append(pd.DataFrame(vectors, columns=parts[0].columns))
+    return pd.concat(parts, ignore_index=True)
+
+
+def binning_accuracy(predictions: pd.DataFrame) -> pd.DataFrame:
+    """By the rating's bin, the share of predictions within 0.5 of it. NaN for an empty bin."""
+    rated = predictions[predictions.task == "regression"].dropna(subset="rating")
+    blocks = []
+    for key, rows in rated.groupby([*ARM, "trait"], sort=False):
+        bins = np.digitize(rows.rating + ROUNDING, BIN_STARTS[1:])  # 7 belongs to the last
+        hits = ((rows.rating - rows.prediction).abs() <= HIT_RADIUS + ROUNDING).groupby(bins)
+        every = range(len(BIN_STARTS))
+        block = dict(zip([*ARM, "trait"], key, strict=True)) | {
+            "low": BIN_STARTS,
+            "high": BIN_STARTS + BIN_WIDTH,
+            "faces": hits.size().reindex(every, fill_value=0) // rows["repeat"].nunique(),
+            "accuracy": hits.mean().reindex(every),
+        }
+        blocks.append(pd.DataFrame(block))
+    return pd.concat(blocks, ignore_index=True)
+
+
+def _by_fold(rated: pd.DataFrame, values: pd.Series, name: str) -> pd.DataFrame:
+    folds = rated.assign(value=values).groupby([*FOLD, "trait"], sort=False).value
+    return folds.agg(faces="size", value="mean").reset_index().rename(columns={"value": name})

@@ -1,0 +1,82 @@
+"""The numbers behind the figures that are no scores: curves, the search, and cleaning."""
+
+from dataclasses import asdict, fields
+
+import numpy as np
+import pandas as pd
+
+from raytraits.learn.fit import Outcome
+from raytraits.learn.settings import Settings
+from raytraits.results.history import History
+from raytraits.results.paper_scores import FOLD
+from raytraits.results.scores import ARM
+
+SEARCH = "winning trials"
+FEWEST_TRIALS = 20  # below this, which settings mattered is noise
+LEVELS = 3
+
+
+def learning_curves(history: History) -> pd.DataFrame:
+    """Of each fold's winning trial, or its only fit if untuned, and of each pretraining stage."""
+    rows = []
+    for arm, past in history.items():
+        fits: list[tuple[str, int | None, int | None, Outcome]] = [
+            (f"stage {number}: {name}", None, None, outcome)
+            for number, (name, outcome) in enumerate(past.stages, 1)
+        ]
+        for fold, verdict in past.verdicts.items():
+            outcome = verdict.winner.outcome if verdict.winner else verdict.refit
+            fits.append((SEARCH if verdict.winner else "final models", *fold, outcome))
+        for *fit, outcome in fits:
+            curves = {"training": outcome.training_loss, "validation": outcome.validation_loss}
+            for part, curve in curves.items():
+                rows += [
+                    (*asdict(arm).values(), *fit, part, *point) for point in enumerate(curve, 1)
+                ]
+    columns = [*ARM, "fit", "repeat", "fold", "part", "epoch", "loss"]
+    return pd.DataFrame(rows, columns=columns).astype({"repeat": "Int64", "fold": "Int64"})
+
+
+def search_history(trials: pd.DataFrame) -> pd.DataFrame:
+    usable = trials.inner_loss.where(trials.status == "complete", np.inf)
+    best = usable.groupby([trials[column] for column in FOLD]).cummin().replace(np.inf, np.nan)
+    return trials[[*FOLD, "trial", "status", "inner_loss"]].assign(best_so_far=best)
+
+
+def settings_that_mattered(trials: pd.DataFrame) -> pd.DataFrame:
+    """Per setting, the share of variance in trials' rank within their search that it explains.
+
+    Ranks, because a pruned trial's loss is only known to be poor. The share is adjusted for chance.
+    """
+    rows = []
+    for task, own in trials.groupby("task", sort=False):
+        cells = [own[column] for column in FOLD]
+        rank = own.inner_loss.fillna(np.inf).groupby(cells).rank(pct=True)
+        for name in (field.name for field in fields(Settings)):
+            varied = own[name].groupby(cells).transform("nunique") > 1
+            values, ranks = own[name][varied], rank[varied]
+            if len(values) < FEWEST_TRIALS or ranks.var() == 0:
+                continue
+            if values.nunique() > LEVELS + 1:
+                values = pd.qcut(values, LEVELS, labels=False, duplicates="drop")
+            levels = ranks.groupby(values)
+            unexplained = ((ranks - levels.transform("mean")) ** 2).sum() / (
+                len(ranks) - len(levels)
+            )
+            best = own[name][varied][values == levels.mean().idxmin()]
+            share = max(0.0, 1 - unexplained / ranks.var())
+            rows.append((task, name, len(ranks), share, _span(best)))
+    columns = ["task", "setting", "trials", "share", "best_values"]
+    return pd.DataFrame(rows, columns=columns).sort_values("share", ascending=False, kind="stable")
+
+
+def cleaning_counts(faces: pd.DataFrame) -> pd.DataFrame:
+    fates = faces[["dataset", "status", "reason"]].fillna("")
+    return (
+        fates.groupby(["dataset", "status", "reason"], sort=False).size().reset_index(name="photos")
+    )
+
+
+def _span(values: pd.Series) -> str:
+    ends = dict.fromkeys([values.min(), values.max()])
+    return " to ".join(end if isinstance(end, str) else f"{end:.2g}" for end in ends)

@@ -1,0 +1,135 @@
+"""The tables of the report and the model card, as rows of plain text."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from raytraits.results.answer import METRIC_NAMES, label, leading_arm
+from raytraits.results.metrics import HEADLINE, METRICS
+from raytraits.results.scores import MEAN
+from raytraits.results.summary import Results
+
+NAMES = {
+    "r2": "R²",
+    "pearson": "Pearson",
+    "spearman": "Spearman",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "balanced_accuracy": "balanced accuracy",
+    "auc": "AUC",
+}
+
+
+@dataclass(frozen=True)
+class TextTable:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    remark: str = ""
+    text_columns: int = 1  # the others hold numbers
+
+
+def score_tables(results: Results, task: str) -> list[TextTable]:
+    study, scores = results.study, results.scores[results.scores.task == task]
+    arms = {
+        label(study, *arm): rows.set_index(["metric", "trait"]).to_dict("index")
+        for arm, rows in scores.groupby(["model", "regime"], sort=False)
+    }
+    traits = [*study.traits, *[MEAN] * (len(study.traits) > 1)]
+    headline = [
+        [arm, *(_cell(own.get((HEADLINE[task], t))) for t in traits)] for arm, own in arms.items()
+    ]
+    first = next(iter(arms.values()))
+    if any(("ceiling", trait) in first for trait in traits):
+        headline.append(["ceiling", *(_cell(first.get(("ceiling", trait))) for trait in traits)])
+    others = [metric for metric in METRICS[task] if metric != HEADLINE[task]]
+    return [
+        TextTable(
+            f"Out-of-fold {METRIC_NAMES[task]}, with 95% intervals",
+            ["arm", *traits],
+            headline,
+            "floor guesses the same for every face. selected takes, in each fold, the arm with the "
+            "least validation loss; it is the honest score for trying all and keeping the best."
+            if study.trials
+            else "floor guesses the same for every face.",
+        ),
+        TextTable(
+            "Other measures, averaged over traits",
+            ["arm", *(NAMES.get(metric, metric) for metric in others)],
+            [[arm, *(_cell(own.get((m, MEAN))) for m in others)] for arm, own in arms.items()],
+            "spread is the predictions' standard deviation over the ratings'. Near 0, a model has "
+            "collapsed to the mean; a well-calibrated one has about its Pearson's r."
+            * (task == "regression"),
+        ),
+    ]
+
+
+def comparison_table(results: Results, task: str) -> TextTable:
+    study, pairs = results.study, results.comparisons[results.comparisons.task == task]
+    rows = [
+        [
+            first := label(study, row["first_model"], row["first_regime"]),
+            label(study, row["second_model"], row["second_regime"]),
+            row["verdict"].replace("first", first),
+            _cell(row | {"value": row["difference"]}),
+            "< 0.001" if row["p_adjusted"] < 0.001 else f"{row['p_adjusted']:.3f}",
+        ]
+        for row in pairs.to_dict("records")
+    ]
+    header = ["higher", "lower", "verdict", f"difference in {METRIC_NAMES[task]}", "adjusted p"]
+    remark = (
+        "The test allows for overlapping training sets. Verdicts and p are corrected for the "
+        "number of pairs, and intervals are not. No clear difference is no proof of equality."
+    )
+    return TextTable("Paired comparisons", header, rows, remark, text_columns=3)
+
+
+def subgroup_table(results: Results, task: str) -> TextTable:
+    model, regime = leading_arm(results.scores, task) or ("", "")
+    table = results.subgroups
+    own = table[(table.task == task) & (table.model == model) & (table.regime == regime)]
+    rows = [
+        [
+            *(row[key] for key in ("subgroup", "value", "trait")),
+            *(f"{row[key]:,}" for key in ("faces", "people")),
+            f"{row['error']:.2f}",
+            _cell({"value": row["offset"], "low": row["offset_low"], "high": row["offset_high"]}),
+        ]
+        for row in own.to_dict("records")
+    ]
+    header = ["subgroup", "value", "trait", "faces", "people", "mean error", "mean offset"]
+    remark = (
+        "A positive offset means predictions above the ratings. An offset of 0 says that the model "
+        "follows the raters, stereotypes included, and not that it is fair."
+    )
+    return TextTable(f"By subgroup: {label(results.study, model, regime)}", header, rows, remark, 3)
+
+
+def data_table(results: Results) -> TextTable:
+    study, rows = results.study, []
+    for name, about in results.stored.provenance["datasets"].items():
+        faces: pd.DataFrame = results.faces[results.faces.dataset == name]
+        unstated = "drawn by the program" if about["drawn"] else "not stated in the study file"
+        use = "target" if name == study.target else "pretraining"
+        people = faces.person[faces.status == "kept"].nunique()
+        rows.append(
+            [
+                name,
+                use,
+                study.datasets[name].licence or unstated,
+                f"{about['kept']:,}",
+                f"{people:,}",
+            ]
+        )
+    return TextTable(
+        "Data sets", ["name", "use", "credit and licence", "photos", "people"], rows, "", 3
+    )
+
+
+def _cell(score: dict[Any, Any] | None) -> str:
+    if score is None or math.isnan(score["value"]):
+        return ""
+    interval = "" if math.isnan(score["low"]) else f" [{score['low']:z.2f}, {score['high']:z.2f}]"
+    return f"{score['value']:z.3f}{interval}"
