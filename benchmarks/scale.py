@@ -25,6 +25,7 @@ datasets:
   large: {layout: celeba, root: CelebA}
 regimes: {transfer: [large]}
 trials: 0
+cnn: {image_size: 64, first_channels: 4, second_channels: 4}  # narrow, to be quick
 training: {epochs: 1}
 pretraining: {epochs: 1, batch_size: 100, patience: null}
 """

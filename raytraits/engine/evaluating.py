@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from raytraits.data import cleaning
+from raytraits.data.labels import NO_PHOTO
 from raytraits.data.poses import UNUSABLE
 from raytraits.data.text import loose_id
 from raytraits.engine.cache import Cache
@@ -16,8 +17,9 @@ from raytraits.inference.predictor import RATED, Predictor
 from raytraits.notices import DRAWN
 from raytraits.progress import Progress
 from raytraits.results.csv_files import write_csv
+from raytraits.results.folder import draft_of, put_in_place
 from raytraits.results.stored import Stored, load_stored
-from raytraits.study.reading import load_study
+from raytraits.study.reading import dump_study, load_study
 from raytraits.workspace import Workspace
 
 SEEN_PHOTO = "this photo, or another of this person, was in training"
@@ -43,11 +45,18 @@ def evaluate(
     target = other.datasets[other.target]
     faces = read_face_set(other.target, target, Cache(workspace.cache), Progress(quiet))
     require_people_named(faces)
-    kept = faces.kept
-    rated = predictor.rate([Path(faces.dataset.images or "", image) for image in kept.image])
+    kept, every = faces.kept, faces.faces
+    # Even a photo without a rating can show that its person was in training.
+    theirs = every[
+        every.person.map(loose_id).isin(kept.person.map(loose_id)) & (every.reason != NO_PHOTO)
+    ]
+    rated = predictor.rate([Path(faces.dataset.images or "", image) for image in theirs.image])
     table = faces.faces[["image", "person"]].assign(left_out=faces.faces.reason)
-    table = table.join([rated.set_axis(kept.index), faces.labels.add_prefix(RATED_AS)])
+    table = table.join([rated.set_axis(theirs.index), faces.labels.add_prefix(RATED_AS)])
     table.loc[kept.index, "left_out"] = _reasons(table.loc[kept.index], faces, stored, predictor)
+    people = table.person.map(loose_id)
+    seen = people.isin(people[theirs.index[rated.in_training]])
+    table.loc[seen & (every.status == "kept"), "left_out"] = SEEN_PHOTO
 
     used = table[table.left_out == ""]
     used = used.assign(group=used.person.map(loose_id))
@@ -59,9 +68,13 @@ def evaluate(
     note, notice = "drawn faces; " * drawn + predictor.note, predictor.notice + f" {DRAWN}" * drawn
     scores = cross_scores(used, predictor, list(other.traits)).assign(note=note)
     table = table.drop(columns="note").assign(note=note)
-    folder = workspace.evaluations / f"{stored.folder.name}-on-{name}" / predictor.arm
-    write_csv(table, folder / "predictions.csv")
-    write_csv(scores, folder / "scores.csv")
+    folder = workspace.evaluations / f"{stored.folder.name}-on-{name}-{predictor.arm}"
+    with draft_of(folder) as draft:
+        write_csv(table, draft / "predictions.csv")
+        write_csv(scores, draft / "scores.csv")
+        (draft / "study.yaml").write_text(f"# {notice}\n{dump_study(other)}", "utf-8")
+        if moved := put_in_place(draft, folder, workspace):
+            Progress(quiet).say(f"The earlier evaluation differs, and is now in {moved}")
     return Evaluation(folder, predictor.arm, table, scores, notice)
 
 
@@ -77,5 +90,4 @@ def _reasons(rows: pd.DataFrame, faces: FaceSet, stored: Stored, predictor: Pred
             reasons[people.isin(trained.person[trained.dataset == name].map(loose_id))] = (
                 f"{name} has this person id (if by chance, set different_people: [{name}])"
             )
-    reasons[people.isin(people[rows.in_training.astype(bool)])] = SEEN_PHOTO
     return reasons

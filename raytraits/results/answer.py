@@ -19,8 +19,10 @@ def label(study: Study, model: Any, regime: Any) -> str:
     return str(regime if len(study.models) == 1 or model == regime else f"{model} {regime}")
 
 
-def main_task(study: Study) -> str:
-    return "regression" if "regression" in study.tasks else "classification"
+def main_task(study: Study, scores: pd.DataFrame) -> str:
+    """Regression, unless only classifiers have scores."""
+    scored = set(scores.task[scores.regime != FLOOR]) or set(study.tasks)
+    return "regression" if "regression" in scored else "classification"
 
 
 def listing(words: Sequence[str]) -> str:
@@ -60,7 +62,7 @@ def how_well(study: Study, scores: pd.DataFrame, comparisons: pd.DataFrame, task
         f"{METRIC_NAMES[task]} of {own['value']:z.2f} (95% interval {own['low']:z.2f} to "
         f"{own['high']:z.2f}), which is {'clearly' if better else 'not clearly'} better than "
         f"guessing {FLOOR_NAMES[task]} ({floor['value']:z.2f})"
-        + "".join(f"; raters' agreement allows at most {value:.2f}" for value in ceiling.value[:1])
+        + "".join(map(_about_ceiling, ceiling.value[:1]))
         + "."
     )
 
@@ -86,6 +88,12 @@ def what_it_means(study: Study) -> str:
         *["folds are by photo, which inflates the scores"] * (study.folds_by == "photo"),
     ]
     return "; ".join(caveats) + "."
+
+
+def _about_ceiling(ceiling: float) -> str:
+    if ceiling > 0:
+        return f"; the ceiling, estimated from raters' agreement, is {ceiling:.2f}"
+    return "; raters agree too little for any ceiling to be estimated"
 
 
 def _clearly_better(comparisons: pd.DataFrame, task: str, first: Any, second: Any) -> bool:

@@ -10,6 +10,7 @@ from mlflow import MlflowClient
 from mlflow.server import REL_STATIC_DIR
 from mlflow.server import app as flask_app
 from mlflow.server.fastapi_app import create_fastapi_app
+from starlette.routing import Route
 
 from raytraits.results.mlflow_views import ARMS_VIEW, VIEW_TAG
 
@@ -30,8 +31,9 @@ def create_app() -> Any:
         page = Path(flask_app.root_path, REL_STATIC_DIR, "index.html").read_text("utf-8")
         return HTMLResponse(page.replace("<head>", f"<head>{script}", 1))
 
-    app.add_route("/", first_page)
-    app.router.routes.insert(0, app.router.routes.pop())  # ahead of MLflow's catch-all
+    # The assistant would run programs and call language models on this machine's behalf.
+    no_assistant = Route("/ajax-api/3.0/mlflow/assistant/{rest:path}", Response(status_code=404))
+    app.router.routes[:0] = [Route("/", first_page), no_assistant]
     return app
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from raytraits.learn.settings import SCALE
 from raytraits.results.scores import ALL, ARM, distances
+from raytraits.study.schema import FLOOR
 
 BIN_WIDTH = HIT_RADIUS = 0.5
 BIN_STARTS = np.arange(*SCALE, BIN_WIDTH)
@@ -17,8 +18,15 @@ def accuracy_by_fold(predictions: pd.DataFrame) -> pd.DataFrame:
     """A regressor is judged by the side of the fold's threshold that it predicts."""
     rated = predictions.dropna(subset="rating")
     cut = rated.threshold.where(rated.task == "regression", 0.5)
-    hits = (rated.rating > cut) == (rated.prediction > cut)
-    return _by_fold(rated, hits, "accuracy")
+    upper = rated.prediction > cut
+    # The mean rating may lie on the side of the fewer faces, so the floor takes the majority's.
+    floor = rated[(rated.regime == FLOOR) & (rated.task == "regression")]
+    for _, rows in floor.groupby(["repeat", "trait"]):
+        for fold, test in rows.groupby("fold"):
+            upper[test.index] = (
+                rows.rating[rows.fold != fold] > test.threshold.iloc[0]
+            ).mean() > 0.5
+    return _by_fold(rated, (rated.rating > cut) == upper, "accuracy")
 
 
 def distance_by_fold(predictions: pd.DataFrame) -> pd.DataFrame:

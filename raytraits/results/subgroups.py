@@ -44,7 +44,7 @@ def _kinds(values: pd.Series) -> pd.Series:
     known = known.groupby(known.map(loose_id)).transform("first")  # one spelling for each
     if known.nunique() > MOST_VALUES:
         if (numbers := known.map(as_number)).notna().all():
-            quarters = numbers.groupby(pd.qcut(numbers, 4, labels=False, duplicates="drop"))
+            quarters = numbers.groupby((numbers.rank(method="min") - 1) * 4 // len(numbers))
             known = quarters.transform(lambda part: f"{part.min():g} to {part.max():g}")
         else:
             known = known.where(known.isin(known.value_counts().index[:MOST_VALUES]), "(others)")

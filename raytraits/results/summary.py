@@ -65,7 +65,7 @@ class Results:
 
     @property
     def answer(self) -> tuple[str, str, str]:
-        facts = self.study, self.scores, self.comparisons, main_task(self.study)
+        facts = self.study, self.scores, self.comparisons, main_task(self.study, self.scores)
         return how_well(*facts), which_arm(*facts), what_it_means(self.study)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:

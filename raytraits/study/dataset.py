@@ -133,6 +133,8 @@ class Dataset(TableOptions):
         if self.scale and self.scale[0] >= self.scale[1]:
             raise ValueError(f"scale {list(self.scale)} must go from low to high, as in [1, 7]")
         for trait in self.traits:
+            if trait.endswith(("_low", "_high")) and trait.rpartition("_")[0] in self.traits:
+                raise ValueError(f"{trait!r} would be the name of another trait's interval too")
             if trait in RESERVED_TRAITS or not trait.strip() or ":" in trait:
                 plain = trait.strip().replace(":", "_")
                 raise ValueError(f"{trait!r} cannot name a trait; try 'rated_{plain}'")

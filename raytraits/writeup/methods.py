@@ -57,6 +57,7 @@ def _regimes(results: Results) -> Iterator[str]:
             f"{listing(stage.datasets)}{' together' * (len(stage.datasets) > 1)} "
             f"({sum(map(kept.__getitem__, stage.datasets)):,} photos, {ran['epochs']} epochs"
             + f", keeping epoch {ran['kept_epoch']}" * (ran["kept_epoch"] is not None)
+            + f", {ran['status']}" * (ran["status"] != "complete")
             + ")"
             for stage, ran in zip(regime.stages, provenance["pretraining"][name], strict=True)
         ]
@@ -83,43 +84,54 @@ def _folds(results: Results) -> Iterator[str]:
 
 def _search(results: Results) -> Iterator[str]:
     study, trials = results.study, results.trials
-    if study.trials > 1:
-        space = [
-            f"{name.replace('_', ' ')} ({_range(span)})"
-            for name, span in study.space.items()
-            if trials[name].nunique() > 1
-        ]
+    searched = [name for name in study.space if study.trials > 1 and trials[name].nunique() > 1]
+    stated: dict[str, list[str]] = {}
+    for arm in study.arms:
+        own = {k: v for k, v in vars(study.settings(arm)).items() if k not in searched and v}
+        stated.setdefault(_settings(own), []).append(f"{arm.regime} {arm.task}")
+    each = [words + f" ({listing(arms)})" * (len(stated) > 1) for words, arms in stated.items()]
+    if searched:
+        space = _settings({name: f"({_range(study.space[name])})" for name in searched})
         yield (
-            f"Each arm had its own search in each fold: {study.trials} trials of Optuna's TPE over "
-            f"{listing(space or ['nothing that varied'])}, of up to {trials.epochs.max()} epochs."
+            f"Each arm had its own search in each fold, of {study.trials} trials: the stated "
+            f"settings, a random draw{', and then TPE (Optuna)' * (study.trials > 2)}. It covered "
+            f"{space}{'; only pretrained layers were frozen' * ('frozen_layers' in searched)}."
         )
-    else:
-        stated: dict[str, list[str]] = {}
-        for arm in study.arms:
-            own = study.settings(arm)
-            words = f"{own.epochs} epochs of {own.optimizer} at rate {own.learning_rate:g}"
-            words += f" in batches of {own.batch_size}"
-            stated.setdefault(words, []).append(f"{arm.regime} {arm.task}")
-        each = [words + f" ({listing(arms)})" * (len(stated) > 1) for words, arms in stated.items()]
-        yield f"Settings were not tuned: {'; '.join(each)}."
-    if study.trials:
-        ends = [f"{count:,} {status}" for status, count in trials.status.value_counts().items()]
-        yield (
-            f"Trials were judged on {study.validation_share:.0%} of the training data, held out by "
-            f"{study.folds_by} ({listing(ends)}). The best was trained again on all of it, "
-            "up to its best epoch, and met the test fold once."
-        )
+    yield f"{'Fixed were' if searched else 'Settings were not tuned:'} {'; '.join(each)}."
+    if len(trials):
+        yield from _trials(results)
     if results.failures:
         yield f"These arms failed and have no scores: {listing(list(results.failures))}."
+
+
+def _trials(results: Results) -> Iterator[str]:
+    study, trials = results.study, results.trials
+    ends = [f"{count:,} {status}" for status, count in trials.status.value_counts().items()]
+    yield (
+        f"Trials were judged on {study.validation_share:.0%} of the training data, held out by "
+        f"{study.folds_by} ({listing(ends)})."
+    )
+    if (trials.status == "pruned").any():
+        yield "A trial was pruned if it trailed the median of earlier ones after 40% of its epochs."
+    if trials.winner.any():
+        yield (
+            "The best trial that also trained stably on all training data, up to its best epoch, "
+            "then met the test fold once."
+        )
+
+
+def _settings(values: dict[str, object]) -> str:
+    return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in values.items())
 
 
 def _statistics(results: Results) -> Iterator[str]:
     provenance = results.stored.provenance
     yield "Intervals are 95% percentile intervals from 1,000 resamples of people."
-    yield (
+    compared = (
         "Arms were compared by Nadeau and Bengio's corrected resampled t-test, with the folds' "
         "variance bounded below by that of sampling people, and Holm's correction."
     )
+    yield from [compared] * (len(results.comparisons) > 0)
     if "ceiling" in set(results.scores.metric):
         yield "The ceiling is the reliability of the mean ratings, estimated from single ratings."
     versions = [

@@ -42,7 +42,9 @@ def _facts(results: Results) -> dict[str, Any]:
     return {
         "results": results,
         "name": results.stored.provenance["study"],
-        "tasks": sorted(results.study.tasks, key=lambda task: task != main_task(results.study)),
+        "tasks": sorted(
+            results.study.tasks, key=lambda task: task != main_task(results.study, results.scores)
+        ),
         "tables": tables,
         "methods": methods(results),
     }
@@ -64,7 +66,7 @@ def _as_markdown(value: object) -> str:
 
 def _extremes(results: Results, photos: Path) -> Iterator[tuple[str, list[tuple[str, str]]]]:
     """For each trait, the faces that were predicted lowest and highest."""
-    task = main_task(results.study)
+    task = main_task(results.study, results.scores)
     model, regime = leading_arm(results.scores, task) or ("", "")
     own = results.predictions[["model", "task", "regime", "repeat"]] == [model, task, regime, 0]
     for trait, rows in results.predictions[own.all(axis=1)].groupby("trait", sort=False):

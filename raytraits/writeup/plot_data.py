@@ -38,7 +38,7 @@ def learning_curves(history: History) -> pd.DataFrame:
 
 
 def search_history(trials: pd.DataFrame) -> pd.DataFrame:
-    usable = trials.inner_loss.where(trials.status == "complete", np.inf)
+    usable = trials.inner_loss.astype(float).where(trials.status == "complete", np.inf)
     best = usable.groupby([trials[column] for column in FOLD]).cummin().replace(np.inf, np.nan)
     return trials[[*FOLD, "trial", "status", "inner_loss"]].assign(best_so_far=best)
 

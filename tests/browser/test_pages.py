@@ -13,7 +13,7 @@ import raytraits
 from tests.studies import ODD_TRAIT, RAYTRAITS, mlflow_experiment, stored_results, wait_for
 
 REGIMES = ["baseline", "transfer", "serial", "parallel"]
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -84,15 +84,15 @@ def test_the_first_page_has_a_row_per_arm_and_compare_plots_regimes_against_scor
         arm_row(page, regime).get_by_role("checkbox").first.check()
     page.get_by_role("button", name="Compare").click()
     expect(page.locator(".parcoords .axis-title")).to_have_text(["regime", "stages", "R2"])
-    cells = page.get_by_role("row").filter(has=page.get_by_role("link", name="R2", exact=True))
-    expect(cells.get_by_role("cell")).to_have_text([f"{scores[regime]:.3f}" for regime in REGIMES])
+    cells = page.locator("tr", has=page.locator("th").get_by_text("R2", exact=True))
+    expect(cells.locator("td")).to_have_text([f"{scores[regime]:.3f}" for regime in REGIMES])
 
 
 def test_trials_filter_by_regime_and_fold(page, address):
     page.goto(address)
     page.get_by_role("button", name="Arms").click()
     page.get_by_text("Trials", exact=True).click()
-    expect(page.get_by_role("columnheader", name="inner_loss")).to_be_visible()
+    expect(page.get_by_role("columnheader", name="inner_loss").first).to_be_visible()
     search = page.get_by_test_id("search-box")
     search.fill("tags.level = 'trial' and tags.regime = 'serial' and tags.fold = '1'")
     search.press("Enter")

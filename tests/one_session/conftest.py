@@ -31,3 +31,9 @@ def first(study):
 def copy(study, first, tmp_path):
     """The study with its photos and its workspace, free to be changed."""
     return shutil.copytree(study.parent, tmp_path / "copy") / study.name
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes seconds, and the tests that use this look at other things."""
+    monkeypatch.setattr("raytraits.writeup.figures.plan_figures", lambda results: [])

@@ -38,6 +38,7 @@ from tests.studies import (
 from tests.toys import assert_same_weights, toy_faces, toy_fit
 
 BASELINE_ONLY = {"regimes": {"baseline": []}, "tasks": ["regression"]}
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 def test_each_face_and_trait_has_exactly_one_prediction_per_arm(first):
@@ -148,7 +149,7 @@ def test_mlflow_has_a_run_per_arm_fold_and_trial(first):
             )
 
 
-def test_a_second_run_trains_nothing_and_adds_no_run(study, first):
+def test_a_second_run_trains_nothing_and_adds_no_run(study, first, monkeypatch):
     workspace = first.folder.parent
     fits, runs = (
         stored(workspace, "fits"),
@@ -157,6 +158,7 @@ def test_a_second_run_trains_nothing_and_adds_no_run(study, first):
     second = raytraits.tune(study, out=workspace)
     pd.testing.assert_frame_equal(first.predictions, second.predictions, check_exact=True)
     assert stored(workspace, "fits") == fits
+    monkeypatch.undo()
     raytraits.report(first.folder)
     assert [run.to_dictionary() for run in mlflow_runs(workspace)[1]] == runs
     assert not (workspace / "earlier").exists()

@@ -62,11 +62,12 @@ def test_the_papers_six_experiments_run_untuned_and_their_overlap_is_counted(cor
     assert tested.groupby("fold").size().tolist() == [15, 15]
     seen = (tested.groupby("person").fold.transform("nunique") > 1).sum()
     assert provenance(results)["test_photos_of_seen_people"] == seen > 0
+    assert f"{seen} of 30 test photos showed" in (results.folder / "report.html").read_text()
     assert "inflates" in results.notice and "not by person" in results.scores.note[0]
     assert provenance(results)["pretraining"]["transfer"][0]["epochs"] == 5
 
 
-def test_the_tuned_study_runs_the_same_corpora_nested_and_by_person(corpora):
+def test_the_tuned_study_runs_the_same_corpora_nested_and_by_person(corpora, no_figures):
     short = SHORT | {"trials": 2}
     results = raytraits.tune("paper-tuned", data=corpora, out=corpora / "runs", overrides=short)
     assert arms(results) > PAPERS_ARMS and len(results.trials) == 8 * 2 * 2

@@ -140,6 +140,7 @@ def test_evaluate_leaves_out_whom_the_arm_saw_and_crosses_every_trait(
 ):
     shutil.copy(study.parent / "photos" / "main-0003_1.jpg", new / "new-0000_0.jpg")
     table = pd.read_csv(new / "ratings.csv")
+    table.loc[0, TRAITS] = np.nan  # the copy itself is not rated
     people = {"new-0001": "MAIN-0004", "new-0002": "tags-0001"}
     table.replace({"person": people}).to_csv(new / "ratings.csv", index=False)
     other = yaml.safe_load(study.read_text())["datasets"]["main"]
@@ -155,16 +156,14 @@ def test_evaluate_leaves_out_whom_the_arm_saw_and_crosses_every_trait(
     def left_out(**options):
         evaluation = raytraits.evaluate(results, file, out=tmp_path / "runs", **options)
         rows = evaluation.predictions
-        return evaluation, dict(
-            rows[rows.left_out != ""].groupby("person").left_out.first().str[:8]
-        )
+        return evaluation, dict(rows[rows.left_out != ""].groupby("person").left_out.last().str[:8])
 
     seen = {"new-0000": SEEN_PHOTO[:8], "MAIN-0004": "main has"}
     assert left_out(arm="transfer")[1] == seen | {"tags-0001": "tags has"}
     by_chance = {"datasets.x.different_people": True}
     assert set(left_out(arm="transfer", overrides=by_chance)[1]) == {"new-0000", "tags-0001"}
     evaluation, reasons = left_out(arm="baseline")
-    assert reasons == seen
+    assert reasons == seen and len(list(tmp_path.glob("runs/earlier/*"))) == 1
     used = evaluation.predictions.query("left_out == ''")
     crossed = evaluation.scores.query("metric == 'pearson'").set_index(["predicted", "rated"])
     assert (len(used), len(crossed)) == (16, 3 * 2)

@@ -1,6 +1,7 @@
 """The write-up of tests/results/format-1: a small study on drawn faces, stored without weights."""
 
 import json
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -10,6 +11,9 @@ import pytest
 import raytraits
 from raytraits import RaytraitsError
 from raytraits.results.answer import how_well, which_arm
+from raytraits.results.summary import analyse
+from raytraits.writeup.figures import plan_figures
+from raytraits.writeup.pages import model_card
 from raytraits.writeup.plot_data import settings_that_mattered
 from tests.studies import ODD_TRAIT, stored_results
 
@@ -92,6 +96,17 @@ def test_the_setting_that_decides_the_loss_is_the_one_that_mattered(results):
     trials = results.trials.assign(dropout=draws, inner_loss=draws + results.trials.fold)
     first = settings_that_mattered(trials).iloc[0]
     assert first.setting == "dropout" and first.share > 0.4
+
+
+def test_a_study_that_gave_no_trial_and_no_score_is_still_written_up(results):
+    stored = results.stored
+    floor = stored.predictions[stored.predictions.regime == "floor"]
+    failed = analyse(replace(stored, predictions=floor, trials=stored.trials[:0].astype(object)))
+    assert "search-history-regression" not in [plot.name for plot in plan_figures(failed)]
+    card = model_card(failed)
+    assert (
+        "No arm finished" in card and "met the test fold" not in card and "compared by" not in card
+    )
 
 
 def test_a_newer_format_and_damaged_files_are_refused(tmp_path):

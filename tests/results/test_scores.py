@@ -100,6 +100,11 @@ def test_accuracy_is_by_fold_and_a_regressor_is_cut_at_the_threshold():
     assert list(paper_scores.accuracy_by_fold(rows).accuracy) == [0.5, 1, 0, 0.5]
 
 
+def test_a_regressors_floor_is_cut_as_the_majority_class():
+    skewed = table([1, 1, 7] * 2, 3, regime="floor", fold=[0, 0, 0, 1, 1, 1], threshold=1)
+    assert list(paper_scores.accuracy_by_fold(skewed).accuracy) == [2 / 3] * 2
+
+
 def test_bins_count_hits_within_half_a_point_and_empty_ones_stay_empty():
     bins = paper_scores.binning_accuracy(table([1, 1.49, 1.5, 7], [1.5, 2, 1.2, 6.4]))
     assert list(bins.faces) == [2, 1, *[0] * 9, 1]
