@@ -74,7 +74,10 @@ def open_sheets(path: Path, options: TableOptions) -> list[Sheet]:
 def _delimited(
     path: Path, name: str | None, content: bytes, stated: Delimiter | None
 ) -> Iterator[Sheet]:
-    decoded = charset_normalizer.from_bytes(content).best()
+    try:
+        decoded: object = content.decode("utf-8-sig")
+    except UnicodeDecodeError:  # asked first, the guesser takes some UTF-8 for Korean
+        decoded = charset_normalizer.from_bytes(content).best()
     if decoded is None or path.suffix.lower() in (".xls", ".ods", ".sav", ".numbers"):
         raise RaytraitsError(f"{path} is not a table that can be read. Save it as CSV or xlsx.")
     text = str(decoded).replace("\r\n", "\n").replace("\r", "\n")

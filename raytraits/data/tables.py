@@ -60,6 +60,12 @@ class Table:
                 hint = nearest_hint(value, sorted(spelt)[:1000])
                 raise RaytraitsError(f"{self.origin}: {column!r} is never {value!r}; {hint}.")
         wanted = set(map(loose_id, values))
+        for text, loose in spelt.items():
+            if loose not in wanted and loose.rstrip(".,;:") in wanted:
+                row = (texts == text).idxmax()
+                raise RaytraitsError(
+                    f"{self.origin}, row {row}: {text!r} has a stray mark at its end."
+                )
         return texts.isin([text for text, loose in spelt.items() if loose in wanted])
 
     def only(self, rows: pd.Series) -> "Table":

@@ -289,6 +289,16 @@ def test_accented_names_match_however_they_are_composed(read):
     assert list(faces.warmth) == [1, 4]
 
 
+def test_utf8_is_never_taken_for_another_encoding(read):
+    name = "Sa\u00eb N\u00f6g\u00e4-Te\u00e7l\u00e4d\u00e2"
+    assert read(CLEAN.replace("Ann", name)).person[0] == name
+
+
+def test_a_trait_with_a_stray_mark_is_not_taken_for_another(read):
+    with pytest.raises(RaytraitsError, match=r"row 2: 'warm\.' has a stray mark"):
+        read(LONG.replace("warm", "warm.", 1), **SINGLE)
+
+
 def test_stated_poses_are_read_and_a_mistyped_name_is_refused(read, tmp_path):
     poses = tmp_path / "poses.csv"
     dataset = {"images": tmp_path, "ratings": tmp_path / "t.csv", "pose_file": poses}
