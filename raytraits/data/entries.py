@@ -86,8 +86,8 @@ def _name_per_row(table: Table, dataset: Dataset, traits: dict[str, str]) -> Ite
         facts[LABEL + trait] = _ratings(table, dataset.rating_column or column, dataset)
     if dataset.single_ratings:
         used = [dataset.image_column, *label_columns(dataset)]
-        rated = [table.position(dataset.rating_column or column) for column in traits.values()]
-        refuse_summaries(table, rated, list(map(table.position, used)))
+        numbers = [table.position(dataset.rating_column or column) for column in traits.values()]
+        refuse_summaries(table, numbers, list(map(table.position, used)))
     for name, rule in dataset.attributes.items():
         if rule.column:
             facts[LABEL + name] = _flags(table, rule)

@@ -14,7 +14,7 @@ class Handover(FIFOScheduler):
     """
 
     def __init__(self, live_slots: Callable[[], int]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._live_slots = live_slots
         self._trials: list[Any] = []
 

@@ -30,8 +30,10 @@ def spearman(truth: Floats, predicted: Floats, weights: Floats) -> Floats:
 
 def spread(truth: Floats, predicted: Floats, weights: Floats) -> Floats:
     """The ratio of standard deviations, which is 0 for a model that has collapsed to the mean."""
-    ratio: Floats = np.nan_to_num(_variance(predicted, weights)) / _variance(truth, weights)
-    return np.sqrt(ratio)
+    ratio: Floats = np.sqrt(
+        np.nan_to_num(_variance(predicted, weights)) / _variance(truth, weights)
+    )
+    return ratio
 
 
 def reliability(means: Floats, noise: Floats, weights: Floats) -> Floats:
