@@ -163,7 +163,8 @@ def predict(
     typer.echo(f"Wrote {output}: {statuses}.")
     typer.echo(
         f"{table.in_training.sum():,} were in training and {table.unlike_training.sum():,} are "
-        "unlike the training set; the intervals do not hold for either."
+        "plainly unlike it. The intervals hold only for new photos of the training set's kind, "
+        "judged by raters like its own; raytraits evaluate measures them on another set."
     )
 
 

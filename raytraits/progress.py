@@ -36,7 +36,12 @@ class Phase:
         self.done += count
 
     def seconds_left(self) -> float | None:
-        if self._first is None or self._worked < self._first[1] + 2:
+        # Work may arrive in bursts, and one burst tells nothing of the pace.
+        if (
+            self._first is None
+            or self._worked < self._first[1] + 2
+            or self._last_at < self._first[0] + 1
+        ):
             return None
         each = (self._last_at - self._first[0]) / (self._worked - self._first[1])
         return each * (self.total - self.done)

@@ -1,6 +1,7 @@
 """Guesses who is pictured, from the parts that file names repeat, from folders or from a column."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -40,8 +41,8 @@ class _Guess:
         return len(set(map(loose_id, self.people)))
 
     def worded(self, start: str, active: bool) -> Line:
-        examples = ", ".join(list(dict.fromkeys(self.people))[:3])
-        why = f"{start} {self.count:,} people ({examples}, ...)."
+        repeated = [person for person, photos in Counter(self.people).most_common(3) if photos > 1]
+        why = f"{start} {self.count:,} people; in several photos: {', '.join(repeated)}, ..."
         return replace(self.line, why=why, active=active)
 
 

@@ -58,7 +58,7 @@ def rating_lines(naming: Naming, path: Path) -> list[Line]:
     if single:
         lines.append(Line("single_ratings", True, "Each row is one rater's; they are averaged."))
     traits = _traits(list(rated))
-    others = ", ".join(column for column in rated if column not in traits.values())
+    others = ", ".join(c for c in (rated if by_trait else numeric) if c not in traits.values())
     why = "Your name for each trait, then the table's." + f" It also has: {others}." * bool(others)
     lines += [Line("traits", traits, why), *_scale(pd.concat([rated[c] for c in traits.values()]))]
 

@@ -48,6 +48,7 @@ def init(photos: str | Path, ratings: str | Path, *, output: str | Path | None =
         *_naming_lines(naming, bool(shared)),
         *rating_lines(naming, table),
         *people,
+        Line("licence", "Who made it; its terms", "For the report and the model card:", False),
     ]
     text = study_text(name, lines)
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ from raytraits.study.dataset import EACH_TRAIT, Attribute, Dataset
 from raytraits.study.layouts import KDEF_PERSON
 from raytraits.study.tables import Info
 
-NOT_INCLUDED = "left out by include"
+NOT_INCLUDED = "not among those that include names"
 KDEF_NAME = re.compile(
     r"[AB](?P<sex>[FM])\d\d(?P<expression>AF|AN|DI|HA|NE|SA|SU)(?P<view>FL|HL|S|HR|FR)\.\w+", re.I
 )

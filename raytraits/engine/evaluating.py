@@ -88,6 +88,7 @@ def _reasons(rows: pd.DataFrame, faces: FaceSet, stored: Stored, predictor: Pred
     for name in predictor.entry.datasets:
         if dataset.may_share_people(name, is_target=name == stored.study.target):
             reasons[people.isin(trained.person[trained.dataset == name].map(loose_id))] = (
-                f"{name} has this person id (if by chance, set different_people: [{name}])"
+                f"{name} has this person id (if by chance, add "
+                f"--set 'datasets.{faces.name}.different_people=[{name}]')"
             )
     return reasons

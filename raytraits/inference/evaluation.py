@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from raytraits.inference.predictor import PERCEIVED, Predictor
-from raytraits.results.metrics import METRICS
+from raytraits.results.metrics import METRICS, mean
 from raytraits.results.scores import resample_people, with_interval
 
 RATED_AS = "rated_"
@@ -56,6 +56,14 @@ def cross_scores(used: pd.DataFrame, predictor: Predictor, rated: list[str]) -> 
             with np.errstate(invalid="ignore", divide="ignore"):
                 values = METRICS["regression"][name](*pair, counts[:, person[known]])
             rows.append((predicted, trait, name, *with_interval(values), known.sum()))
+        if same and known.any():
+            ends = (used[PERCEIVED + predicted + end][known] for end in ("_low", "_high"))
+            low, high = (end.to_numpy() for end in ends)
+            covered = np.where(np.isnan(low), np.nan, (low <= pair[0]) & (pair[0] <= high))
+            for name, each in (("offset", pair[1] - pair[0]), ("interval_coverage", covered)):
+                with np.errstate(invalid="ignore"):
+                    values = mean(each, counts[:, person[known]])
+                rows.append((predicted, trait, name, *with_interval(values), known.sum()))
     return pd.DataFrame(
         rows, columns=["predicted", "rated", "metric", "value", "low", "high", "faces"]
     )

@@ -48,7 +48,7 @@ def how_well(study: Study, scores: pd.DataFrame, comparisons: pd.DataFrame, task
         return f"No arm finished its {task}, so there is no score."
     rows = headlines(scores, task).to_dict("index")
     own, floor = rows[arm], rows[FLOOR, FLOOR]
-    subject = "the model chosen by validation"
+    subject = "the model chosen by validation" if len(rows) > 3 else "the model"
     if arm[1] != SELECTED:
         flattered = ", the best arm and so slightly flattered," * (len(rows) > 2)
         subject = label(study, *arm) + flattered

@@ -28,13 +28,20 @@ def compare(predictions: pd.DataFrame) -> pd.DataFrame:
         gains, shares = _gains(str(task), rated)
         arms = [arm for arm in gains if arm[1] not in (FLOOR, SELECTED)]
         against_floor = [(arm, (FLOOR, FLOOR)) for arm in gains if arm[1] != FLOOR]
+        # `selected` often is one of the arms, and one test must not count twice.
+        twin = next((a for a in arms if gains[a].equals(gains.get((SELECTED, SELECTED)))), None)
         for family in (list(combinations(arms, 2)), against_floor):
             pairs = [sorted(pair, key=lambda arm: -gains[arm].sum()) for pair in family]
             tests = [
                 corrected_test(gains[first] - gains[second], shares) for first, second in pairs
             ]
-            adjusted = holm(np.array([test[-1] for test in tests]))
-            for (first, second), test, p in zip(pairs, tests, adjusted, strict=True):
+            names = [
+                tuple(twin if twin and a[1] == SELECTED else a for a in pair) for pair in pairs
+            ]
+            distinct = {name: test[-1] for name, test in zip(names, tests, strict=True)}
+            adjusted = dict(zip(distinct, holm(np.array(list(distinct.values()))), strict=True))
+            for (first, second), test, name in zip(pairs, tests, names, strict=True):
+                p = adjusted[name]
                 verdict = CLEAR if p < LEVEL else UNCLEAR
                 rows.append((task, HEADLINE[str(task)], *first, *second, *test, p, verdict))
     return pd.DataFrame(rows, columns=COLUMNS)

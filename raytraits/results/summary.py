@@ -77,8 +77,10 @@ class Results:
                 ceiling.assign(regime=CEILING, model=""),
             ]
             yield from _tables(pd.concat(shown), options.max_width)
+            facts = self.study, self.scores, self.comparisons, str(task)
+            yield Text(how_well(*facts))
             if len(self.study.regimes) * len(self.study.models) > 1:
-                yield Text(which_arm(self.study, self.scores, self.comparisons, str(task)))
+                yield Text(which_arm(*facts))
         if SELECTED in set(self.scores.regime):
             yield Text("selected: in each fold, the arm with the least validation loss.")
         lost = self.trials[self.trials.status.isin(["diverged", "failed"])]

@@ -98,7 +98,9 @@ def _search(results: Results) -> Iterator[str]:
             f"{space}{'; only pretrained layers were frozen' * ('frozen_layers' in searched)}."
         )
     yield f"{'Fixed were' if searched else 'Settings were not tuned:'} {'; '.join(each)}."
-    if len(trials):
+    if len(trials) and study.trials == 1:
+        yield f"The number of epochs was chosen on {study.validation_share:.0%} of the training data."
+    elif len(trials):
         yield from _trials(results)
     if results.failures:
         yield f"These arms failed and have no scores: {listing(list(results.failures))}."
@@ -128,7 +130,7 @@ def _statistics(results: Results) -> Iterator[str]:
     provenance = results.stored.provenance
     yield "Intervals are 95% percentile intervals from 1,000 resamples of people."
     compared = (
-        "Arms were compared by Nadeau and Bengio's corrected resampled t-test, with the folds' "
+        "Differences in scores were tested by Nadeau and Bengio's corrected resampled t-test, with the folds' "
         "variance bounded below by that of sampling people, and Holm's correction."
     )
     yield from [compared] * (len(results.comparisons) > 0)

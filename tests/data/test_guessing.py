@@ -69,7 +69,7 @@ def test_a_part_that_names_repeat_is_proposed_as_the_person(init, shape):
 def test_where_a_number_may_count_photos_the_user_must_choose(init, shape):
     photos = [shape.format(name, frame) for name in NAMES for frame in range(30)]
     starter = init(photos, rows("photo,warmth", "{},{}", photos))
-    assert not starter.complete and "6 people (anna, bea" in starter.text
+    assert not starter.complete and "6 people; in several photos: anna, bea" in starter.text
 
 
 NUMBERED = [f"{number}.jpg" for number in range(1, 13)]

@@ -169,6 +169,12 @@ def test_evaluate_leaves_out_whom_the_arm_saw_and_crosses_every_trait(
     assert (len(used), len(crossed)) == (16, 3 * 2)
     expected = pearsonr(used.perceived_trustworthiness, used.rated_other).statistic
     assert crossed.value["trustworthiness", "other"] == pytest.approx(expected)
+    own = evaluation.scores.query("predicted == rated").set_index("metric").value
+    covered = used.rated_dominance.between(
+        used.perceived_dominance_low, used.perceived_dominance_high
+    )
+    offset = (used.perceived_dominance - used.rated_dominance).mean()
+    assert (own.interval_coverage, own.offset) == pytest.approx((covered.mean(), offset))
     assert set(evaluation.scores.query("metric == 'r2'").rated) == {"dominance"}
 
 

@@ -4,7 +4,9 @@ import pytest
 from scipy import stats
 
 from benchmarks.comparisons import EQUAL, UNEQUAL, called_different
-from raytraits.results.comparisons import corrected_test, holm
+from raytraits.results.comparisons import compare, corrected_test, holm
+from raytraits.results.stored import load_stored
+from tests.studies import stored_results
 
 INDEX = pd.MultiIndex.from_tuples([(0, person % 5, person) for person in range(5000)])
 SHARES = pd.Series(1 / 5000, INDEX)
@@ -39,3 +41,10 @@ def test_equal_arms_are_rarely_called_different(world):
 
 def test_a_gap_of_a_tenth_on_a_thousand_faces_is_usually_found():
     assert called_different(UNEQUAL["0.6 against 0.5"], runs=40) >= 0.8
+
+
+def test_selected_is_no_second_test_where_it_is_the_only_arm(tmp_path):
+    rows = load_stored(stored_results(tmp_path)).predictions.query("regime in ['floor', 'serial']")
+    twin = rows[rows.regime == "serial"].assign(model="selected", regime="selected")
+    tests = compare(pd.concat([rows, twin], ignore_index=True))
+    assert len(tests) == 2 and list(tests.p_adjusted) == list(tests.p)

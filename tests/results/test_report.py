@@ -104,9 +104,7 @@ def test_a_study_that_gave_no_trial_and_no_score_is_still_written_up(results):
     failed = analyse(replace(stored, predictions=floor, trials=stored.trials[:0].astype(object)))
     assert "search-history-regression" not in [plot.name for plot in plan_figures(failed)]
     card = model_card(failed)
-    assert (
-        "No arm finished" in card and "met the test fold" not in card and "compared by" not in card
-    )
+    assert "No arm finished" in card and "met the test fold" not in card and "tested by" not in card
 
 
 def test_a_newer_format_and_damaged_files_are_refused(tmp_path):
