@@ -4,7 +4,9 @@ from pathlib import Path
 
 from raytraits.data.inspection import PREPARATION_VERSION, THUMBNAIL_SIDE
 from raytraits.engine.prepare import Prepared
-from raytraits.inference import bundle, familiarity
+from raytraits.inference import bundle
+from raytraits.inference.fingerprints import fingerprints, random_signs
+from raytraits.inference.looks import describe_looks
 from raytraits.results.ledger import Ledger
 from raytraits.results.records import Fold
 from raytraits.results.scores import ARM
@@ -17,13 +19,13 @@ def write_models(stored: Stored, ledger: Ledger, data: Prepared, folds: list[Fol
     for arm, fold, model in ledger.models():
         bundle.write_model(folder / _file(arm, fold), model, fold.thresholds.tolist(), study.notice)
 
-    signs = familiarity.random_signs(THUMBNAIL_SIDE**2)
+    signs = random_signs(THUMBNAIL_SIDE**2)
     arrays = {
-        f"photos/{name}": familiarity.fingerprints(faces.kept_thumbnails, signs)
+        f"photos/{name}": fingerprints(faces.kept_thumbnails, signs)
         for name, faces in data.sets.items()
     }
     splits = [(fold.training, fold.test) for fold in folds if fold.id.repeat == 0]
-    arrays |= familiarity.describe_looks(data.target_stack.images, splits)
+    arrays |= describe_looks(data.target_stack.images, splits)
     bundle.write_arrays(
         folder / bundle.TRAINING_SET, arrays | {"signs": signs}, {"notice": study.notice}
     )

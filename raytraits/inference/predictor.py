@@ -14,7 +14,8 @@ from raytraits.data.photos import read_photo
 from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.files import file_digest
 from raytraits.inference.bundle import TRAINING_SET, Entry, read_arrays, read_index, read_model
-from raytraits.inference.familiarity import has_copy, is_unlike
+from raytraits.inference.fingerprints import has_copy
+from raytraits.inference.looks import is_unlike
 from raytraits.learn.predict import predict
 from raytraits.learn.settings import SCALE
 from raytraits.progress import Progress

@@ -99,7 +99,7 @@ def _search(results: Results) -> Iterator[str]:
         )
     yield f"{'Fixed were' if searched else 'Settings were not tuned:'} {'; '.join(each)}."
     if len(trials) and study.trials == 1:
-        yield f"The number of epochs was chosen on {study.validation_share:.0%} of the training data."
+        yield f"The epochs were chosen on {study.validation_share:.0%} of the training data."
     elif len(trials):
         yield from _trials(results)
     if results.failures:
@@ -130,8 +130,8 @@ def _statistics(results: Results) -> Iterator[str]:
     provenance = results.stored.provenance
     yield "Intervals are 95% percentile intervals from 1,000 resamples of people."
     compared = (
-        "Differences in scores were tested by Nadeau and Bengio's corrected resampled t-test, with the folds' "
-        "variance bounded below by that of sampling people, and Holm's correction."
+        "Differences in scores were tested by Nadeau and Bengio's corrected resampled t-test, with "
+        "the folds' variance bounded below by that of sampling people, and Holm's correction."
     )
     yield from [compared] * (len(results.comparisons) > 0)
     if "ceiling" in set(results.scores.metric):

@@ -78,7 +78,7 @@ def test_photos_without_one_face_get_a_status_and_known_or_odd_ones_a_mark(study
     }
     assert odd.filter(like="perceived").isna().all(axis=None)
     assert list(table.index[table.in_training]) == ["resaved.webp"]
-    assert table.unlike_training["blue.png"] and table.unlike_training.sum() <= 3
+    assert table.unlike_training["blue.png"] and table.unlike_training.mean() < 0.4
     rated = table[table.status == "ok"]
     assert rated.perceived_dominance.between(
         rated.perceived_dominance_low, rated.perceived_dominance_high

@@ -1,0 +1,53 @@
+"""Tells whether a crop is unlike those of the training set, from a few measures of its look."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from raytraits.learn.fit import Arrays, Images, Rows
+
+Floats = NDArray[np.float64]
+SIDE = 32
+FACE, SURROUNDINGS = np.s_[11:25, 10:22], np.s_[:20, [0, 1, 2, 3, -4, -3, -2, -1]]
+UNUSUAL_SHARE = 0.02  # of photos like the training set, which are marked all the same
+SHRINKAGE = 0.02
+
+
+def describe_looks(crops: Images, splits: list[tuple[Rows, Rows]]) -> Arrays:
+    """The measures' mean and spread, and how far from it unseen people's photos may lie."""
+    measures = _measures(crops)
+    with threadpool_limits(1):  # so that a rerun writes the same bytes
+        distances = [_distances(measures[test], _fit(measures[known])) for known, test in splits]
+        limit = np.quantile(np.concatenate(distances), 1 - UNUSUAL_SHARE)
+        return _fit(measures) | {"limit": np.array([limit])}
+
+
+def is_unlike(crops: Images, looks: Arrays) -> NDArray[np.bool_]:
+    return np.asarray(_distances(_measures(crops), looks) > looks["limit"])
+
+
+def _measures(crops: Images) -> Floats:
+    """Of the face and its surroundings: mean colour, and the spread and grain of each channel."""
+    rows = []
+    for crop in crops:
+        small = cv2.resize(crop, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        lab = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
+        grain, row = np.abs(cv2.Laplacian(lab, cv2.CV_32F)), []
+        for part in (FACE, SURROUNDINGS):
+            # Logarithms, since a photo can be unusual by being plainer than the others.
+            row += [lab[part].mean((0, 1)), np.log(lab[part].std((0, 1)) + 0.2)]
+            row.append(np.log(grain[part].mean((0, 1)) + 0.2))
+        rows.append(np.concatenate(row))
+    return np.array(rows, float)
+
+
+def _fit(measures: Floats) -> Arrays:
+    covariance = np.cov(measures, rowvar=False, ddof=0)
+    steadied = covariance + np.diag(SHRINKAGE * covariance.diagonal() + 1e-4)
+    return {"mean": measures.mean(0), "precision": np.ascontiguousarray(np.linalg.inv(steadied))}
+
+
+def _distances(measures: Floats, looks: Arrays) -> Floats:
+    centred = measures - looks["mean"]
+    return np.asarray(((centred @ looks["precision"]) * centred).sum(1))
