@@ -29,7 +29,8 @@ def compare(predictions: pd.DataFrame) -> pd.DataFrame:
         arms = [arm for arm in gains if arm[1] not in (FLOOR, SELECTED)]
         against_floor = [(arm, (FLOOR, FLOOR)) for arm in gains if arm[1] != FLOOR]
         # `selected` often is one of the arms, and one test must not count twice.
-        twin = next((a for a in arms if gains[a].equals(gains.get((SELECTED, SELECTED)))), None)
+        selected = gains.get((SELECTED, SELECTED), shares)
+        twin = next((arm for arm in arms if gains[arm].equals(selected)), None)
         for family in (list(combinations(arms, 2)), against_floor):
             pairs = [sorted(pair, key=lambda arm: -gains[arm].sum()) for pair in family]
             tests = [

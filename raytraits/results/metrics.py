@@ -39,7 +39,8 @@ def spread(truth: Floats, predicted: Floats, weights: Floats) -> Floats:
 def reliability(means: Floats, noise: Floats, weights: Floats) -> Floats:
     """The share of variance in mean ratings that is not raters' noise: the ceiling on R²."""
     faces = weights.sum(1)
-    return 1 - mean(noise, weights) / (_variance(means, weights) * faces / (faces - 1))
+    variance: Floats = _variance(means, weights) * faces / (faces - 1)
+    return 1 - mean(noise, weights) / variance
 
 
 def rmse(truth: Floats, predicted: Floats, weights: Floats) -> Floats:
