@@ -24,25 +24,25 @@ def view_tags(tasks: list[str], traits: list[str], has_ceiling: bool) -> dict[st
         ]
         scores += [HEADLINE_METRIC[task], *names, f"floor_{HEADLINE[task]}_mean"]
     scores += ["ceiling_mean"] * has_ceiling
-    arms = _view("Arms", f"tags.{RESULTS_TAG} = 'latest'", _columns("metrics", scores))
-    trials = _view(
-        "Trials",
-        "tags.level = 'trial'",
-        _columns("metrics", ["inner_loss"])
+    arms = {
+        "searchFilter": f"tags.{RESULTS_TAG} = 'latest'",
+        "selectedColumns": _columns("metrics", scores),
+    }
+    trials = {
+        "searchFilter": "tags.level = 'trial'",
+        "selectedColumns": _columns("metrics", ["inner_loss"])
         + _columns("tags", ["regime", "fold", "outcome"])
         + _columns("params", [field.name for field in fields(Settings)]),
-    )
-    return {VIEW_TAG + ARMS_VIEW: arms, f"{VIEW_TAG}trials": trials}
+        # In the default order, by time, MLflow would hide each trial under its fold.
+        "orderByKey": "metrics.`inner_loss`",
+        "orderByAsc": True,
+    }
+    return {VIEW_TAG + ARMS_VIEW: _view("Arms", arms), f"{VIEW_TAG}trials": _view("Trials", trials)}
 
 
 def _columns(kind: str, names: list[str]) -> list[str]:
     return [f"{kind}.`{name}`" for name in names]
 
 
-def _view(name: str, rows: str, columns: list[str]) -> str:
-    state = {
-        "searchFilter": rows,
-        "selectedColumns": columns,
-        "orderByKey": "attributes.start_time",
-    }
+def _view(name: str, state: object) -> str:
     return json.dumps({"name": name, "createdAt": 0, "state": json.dumps(state)})
