@@ -115,9 +115,7 @@ def _tables(scores: pd.DataFrame, width: int) -> Iterator[Table]:
     ]
     means = [rows.loc[MEAN] for rows in arms.values()]
     columns.append(["mean", *(_number(row.value) for row in means)])
-    columns.append(
-        ["95% interval", *(f"{_number(row.low, 2)}, {_number(row.high, 2)}" for row in means)]
-    )
+    columns.append(["95% interval", *(f"{_number(row.low)}, {_number(row.high)}" for row in means)])
     names = ["arm", *arms]
     while columns:
         shown = [names, columns.pop(0)]
@@ -135,5 +133,5 @@ def _label(model: Any, task: Any, regime: Any) -> str:
     return {FLOOR: FLOORS[task], SELECTED: SELECTED}.get(regime, f"{model} {regime}".strip())
 
 
-def _number(value: Any, digits: int = 3) -> str:
-    return "n/a" if math.isnan(value) else f"{value:z.{digits}f}"
+def _number(value: Any) -> str:
+    return "n/a" if math.isnan(value) else f"{value:z.3f}"

@@ -131,5 +131,5 @@ def data_table(results: Results) -> TextTable:
 def _cell(score: dict[Any, Any] | None) -> str:
     if score is None or math.isnan(score["value"]):
         return ""
-    interval = "" if math.isnan(score["low"]) else f" [{score['low']:z.2f}, {score['high']:z.2f}]"
+    interval = "" if math.isnan(score["low"]) else f" [{score['low']:z.3f}, {score['high']:z.3f}]"
     return f"{score['value']:z.3f}{interval}"
