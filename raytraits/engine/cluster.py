@@ -112,3 +112,10 @@ def on_this_node() -> dict[str, Any]:
 
 def _hardware(resources: dict[str, float]) -> Hardware:
     return Hardware(int(resources.get("CPU", 0)), int(resources.get("GPU", 0)))
+
+
+def on_loopback() -> bool:
+    """Whether Ray is a local run, which no other machine can join."""
+    import ray
+
+    return ray.util.get_node_ip_address() in ("127.0.0.1", "::1")

@@ -14,6 +14,7 @@ import ray.train.collective
 import torch
 from torch import distributed
 
+from raytraits.engine.cluster import on_loopback
 from raytraits.engine.worker import place, prepare_worker
 
 COLLECTIVE_TIMEOUT = timedelta(minutes=5)
@@ -42,8 +43,7 @@ def as_member(work: Callable[[Member], None], versions: tuple[int, str]) -> None
 
 def _join(rank: int, members: int, device: torch.device, stack: ExitStack) -> None:
     """Talk on the address that Ray uses for this node, which is loopback in a local run."""
-    address = ray.util.get_node_ip_address()
-    local = address in ("127.0.0.1", "::1")
+    address, local = ray.util.get_node_ip_address(), on_loopback()
     for interface, bound in psutil.net_if_addrs().items():
         if address in (entry.address for entry in bound):
             for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):

@@ -9,9 +9,11 @@ import ray
 import ray.train
 from ray import cloudpickle
 from ray.train.backend import Backend, BackendConfig
+from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from raytraits.engine.attempts import cause_in
+from raytraits.engine.cluster import on_loopback
 
 
 class _SharedGpus(Backend):
@@ -26,11 +28,23 @@ class _OwnRendezvous(BackendConfig):
         return _SharedGpus
 
 
+class _Trainer(DataParallelTrainer):
+    def _create_default_callbacks(self) -> Any:
+        """Without the cleaner in a local run, where it would ask the last `ray start` for news.
+
+        That is another cluster, which knows nothing of this group. It also costs a process.
+        """
+        callbacks = super()._create_default_callbacks()
+        if not on_loopback():
+            return callbacks
+        return [one for one in callbacks if not isinstance(one, PlacementGroupCleanerCallback)]
+
+
 def run_on_group(work: bytes, workers: int, device: str) -> str | None:
     """Call a function from `packed` on every member. Returns why the group was lost, if it was."""
     with tempfile.TemporaryDirectory() as storage:
         try:
-            DataParallelTrainer(
+            _Trainer(
                 lambda: cloudpickle.loads(work)(),
                 backend_config=_OwnRendezvous(),
                 scaling_config=ray.train.ScalingConfig(

@@ -31,6 +31,9 @@ def test_a_local_study_stays_on_loopback_and_out_of_home(tmp_path):
     )
     home, trace = tmp_path / "home", tmp_path / "trace"
     home.mkdir()
+    # What an earlier `ray start` leaves behind. A local study has no business with that cluster.
+    (tmp_path / "ray").mkdir()
+    (tmp_path / "ray" / "ray_current_cluster").write_text("127.0.0.10:6379")
     # Without the variables of CI and pytest, by which MLflow turns its telemetry off itself.
     plain = {
         name: os.environ[name] for name in ("PATH", "RAYTRAITS_LANDMARKS") if name in os.environ
@@ -63,7 +66,7 @@ def test_a_local_study_stays_on_loopback_and_out_of_home(tmp_path):
     ]
     run = subprocess.run(
         command,
-        env=plain | {"HOME": home},
+        env=plain | {"HOME": home, "RAY_TMPDIR": tmp_path},
         cwd=tmp_path,
         capture_output=True,
         text=True,

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
@@ -26,10 +27,12 @@ class Nodes:
     def __init__(self, home):
         self.home, self._nodes = home, []
         home.mkdir()
+        self._scratch = TemporaryDirectory(ignore_cleanup_errors=True)  # short, for Ray's sockets
         (home / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray asks which cloud it is on
         self.environment = os.environ | {
             "RAY_ADDRESS": "",
             "HOME": str(home),
+            "RAY_TMPDIR": self._scratch.name,
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": "0" * 64,
             "RAY_USAGE_STATS_ENABLED": "0",
