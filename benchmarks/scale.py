@@ -25,7 +25,8 @@ datasets:
   large: {layout: celeba, root: CelebA}
 regimes: {transfer: [large]}
 trials: 0
-cnn: {image_size: 64, first_channels: 4, second_channels: 4}  # narrow, to be quick
+# Narrow, to be quick.
+cnn: {first_channels: 4, second_channels: 4, third_channels: 0, normalise: false, mirror: false}
 training: {epochs: 1}
 pretraining: {epochs: 1, batch_size: 100, patience: null}
 """

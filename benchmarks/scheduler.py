@@ -19,7 +19,6 @@ from raytraits.engine.compute import Compute
 from raytraits.engine.jobs import Context, FitStore
 from raytraits.engine.scheduler import Scheduler
 from raytraits.engine.search import search_cell
-from raytraits.engine.stack import Stack
 from raytraits.learn.fit import Outcome
 from raytraits.progress import Progress
 from raytraits.results.tracking import Tracker
@@ -38,7 +37,7 @@ def measure(workers: int, seconds: float, folder: Path) -> None:
         np.arange(FACES).astype(str),
         np.random.default_rng(0).uniform(1, 7, (FACES, 3)),
     )
-    context, (arm,) = Context(np.arange(FACES), "cpu", 1), study.arms
+    context, (arm,) = Context({study.cnn.reads: np.arange(FACES)}, "cpu", 1), study.arms
     progress, workspace, ends = Progress(), Workspace.at(folder), []
 
     with Compute(workers, None, progress) as compute:
@@ -66,6 +65,7 @@ def measure(workers: int, seconds: float, folder: Path) -> None:
                 search_cell(
                     study,
                     plan_cell(study, arm, fold, groups, ratings, None),
+                    study.cnn,
                     context,
                     partial(tracker.log_trial, arm, fold.id),
                 )
@@ -75,8 +75,7 @@ def measure(workers: int, seconds: float, folder: Path) -> None:
                 searches, TimedStore(Cache(workspace.cache)), phase, lambda *_: None
             )
             started = time.monotonic()
-            no_faces = Stack(np.zeros((1, 8, 8, 3), np.uint8), np.zeros((1, 32)))
-            run_experiment(scheduler, no_faces, {}, 1, compute, StandIn)
+            run_experiment(scheduler, {}, {}, 1, compute, StandIn)
         drained = time.monotonic()
 
     print(f"{len(ends)} fits of {seconds} s on {workers} logical workers")

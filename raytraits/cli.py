@@ -25,7 +25,8 @@ Out = Annotated[Path, typer.Option(metavar="DIR", help="Workspace for results, c
 StudyName = Annotated[
     str,
     typer.Argument(
-        metavar="STUDY", help="A study file, or a shipped study: demo, omi, paper, paper-tuned."
+        metavar="STUDY",
+        help="A study file, or a shipped study: demo, omi, omi-best, paper and more.",
     ),
 ]
 Data = Annotated[
@@ -53,7 +54,7 @@ Address = Annotated[
 ResultsFolder = Annotated[Path, typer.Argument(help="A study's results, such as runs/demo.")]
 ArmName = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="A regime or an arm. Default: what won on validation."),
+    typer.Option(metavar="NAME", help="A model, regime or arm. Default: what won on validation."),
 ]
 
 

@@ -45,7 +45,15 @@ trials: 4
 seed: 0
 
 # Smaller than the default network, to finish in minutes on two cores.
-cnn: {image_size: 32, first_channels: 8, second_channels: 16, hidden_units: 64}
+cnn:
+  image_size: 32
+  first_channels: 8
+  second_channels: 16
+  third_channels: 0
+  kernel_size: 5
+  hidden_units: 64
+  normalise: false
+  mirror: false
 pretraining: {epochs: 30, batch_size: 10, learning_rate: 0.002, augmentation: 0.1, patience: 15}
 training: {epochs: 12, batch_size: 10, learning_rate: 0.003, augmentation: 0.1}
 space:

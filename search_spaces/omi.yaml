@@ -67,6 +67,7 @@ datasets:
     traits: {dominance: dom, trustworthiness: trust}
 
 models: [cnn]
+cnn: {third_channels: 0, kernel_size: 5, normalise: false, mirror: false}    # the paper's
 tasks: [regression]
 regimes:
   baseline: []

@@ -18,6 +18,7 @@ datasets:
     ratings: bfd-ratings.csv     # columns agency and communion
 
 models: [cnn]
+cnn: {third_channels: 0, kernel_size: 5, normalise: false, mirror: false}    # the paper's
 tasks: [classification, regression]
 regimes:
   baseline: []

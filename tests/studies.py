@@ -20,7 +20,13 @@ from raytraits.study.schema import Study
 TRAITS = ["attractiveness", "dominance", "trustworthiness"]
 TASKS = ["regression", "classification"]
 REGIMES = {"baseline": [], "transfer": ["tags"], "serial": ["tags", "rated"]}
-SMALL_CNN = {"image_size": 16, "first_channels": 4, "second_channels": 8, "hidden_units": 16}
+PLAIN_CNN = {"third_channels": 0, "kernel_size": 5, "normalise": False, "mirror": False}
+SMALL_CNN = {
+    "image_size": 16,
+    "first_channels": 4,
+    "second_channels": 8,
+    "hidden_units": 16,
+} | PLAIN_CNN
 ODD_TRAIT = "=<b>trust</b> $1_|<script>"
 # A test run in the background would hand down its deafness to Ctrl-C.
 RAYTRAITS = ["env", "--default-signal=INT", sys.executable, "-m", "raytraits"]

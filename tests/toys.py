@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from raytraits.learn.fit import Examples, Fit
-from raytraits.learn.settings import CnnShape, Settings
+from raytraits.learn.settings import Settings
+from raytraits.learn.shapes import CnnShape
 
-SHAPE = CnnShape(image_size=12, first_channels=4, second_channels=6, kernel_size=3, hidden_units=16)
+# Not normalised, since the toy ratings are in the mean colour.
+SHAPE = CnnShape(12, 4, 6, 0, kernel_size=3, hidden_units=16, normalise=False, mirror=False)
 
 
 def toy_faces(count=90):

@@ -14,6 +14,7 @@ from raytraits.data.landmarks import LEFT_EYE, MOUTH_CORNERS, RIGHT_EYE, Landmar
 # shrink when the head turns.
 EYE_SPANS, MOUTH_DROPS = 3.9, 3.5
 CENTRE_DROP = 0.15  # of the way from eyes to mouth
+TIGHT_SIDE, TIGHT_DROP = 0.7, 0.1  # in the wide frame's side
 
 
 class Frame(NamedTuple):
@@ -35,6 +36,14 @@ def frame_around(landmarks: Landmarks, height: int, width: int) -> Frame:
     return Frame(float(x / width), float(y / height), side / min(height, width), angle)
 
 
+def tightened(frame: Frame, height: int, width: int) -> Frame:
+    """From brow to chin, with little hair or background."""
+    drop = TIGHT_DROP * frame.side * min(height, width)
+    x = frame.x - drop * math.sin(frame.angle) / width
+    y = frame.y + drop * math.cos(frame.angle) / height
+    return Frame(x, y, TIGHT_SIDE * frame.side, frame.angle)
+
+
 def typical_frame(frames: Sequence[Frame]) -> Frame:
     """For photos in which no face is found. Rounded, so that one more photo rarely moves it."""
     if not frames:
@@ -51,14 +60,23 @@ def crop(photo: NDArray[Any], frame: Frame, size: int) -> NDArray[Any]:
     if shrink < 1:
         smaller = [max(1, round(length * shrink)) for length in photo.shape[1::-1]]
         photo = cv2.resize(photo, smaller, interpolation=cv2.INTER_AREA)
-    height, width = photo.shape[:2]
-    step = frame.side * min(height, width) / double
-    cos, sin = step * math.cos(frame.angle), step * math.sin(frame.angle)
-    linear = np.array([[cos, -sin], [sin, cos]])
-    centre = np.array([frame.x * width, frame.y * height]) - 0.5
-    to_photo = np.column_stack([linear, centre - linear @ np.full(2, size - 0.5)])
+    to_photo = _to_photo(frame, photo, double)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     warped = cv2.warpAffine(
         photo, to_photo, (double, double), flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
     return cv2.resize(warped, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def within_crop(points: Landmarks, photo: NDArray[Any], frame: Frame, size: int) -> Landmarks:
+    to_crop = cv2.invertAffineTransform(_to_photo(frame, photo, size))
+    return np.asarray(points @ to_crop[:, :2].T + to_crop[:, 2], float)
+
+
+def _to_photo(frame: Frame, photo: NDArray[Any], size: int) -> NDArray[np.float64]:
+    height, width = photo.shape[:2]
+    step = frame.side * min(height, width) / size
+    cos, sin = step * math.cos(frame.angle), step * math.sin(frame.angle)
+    linear = np.array([[cos, -sin], [sin, cos]])
+    centre = np.array([frame.x * width, frame.y * height]) - 0.5
+    return np.column_stack([linear, centre - linear @ np.full(2, (size - 1) / 2)])

@@ -30,6 +30,7 @@ class Inspection:
     frame: Frame | None = None
     crop: NDArray[Any] | None = None
     thumbnail: NDArray[Any] | None = None  # of the whole photo, to recognise copies
+    landmarks: NDArray[Any] | None = None
 
 
 def inspect_photo(content: bytes, size: int, model: Path, frame: Frame | None = None) -> Inspection:
@@ -51,4 +52,5 @@ def inspect_photo(content: bytes, size: int, model: Path, frame: Frame | None = 
     if len(faces) > 1:
         finding = "several_faces"
     frame = frame_around(faces[0], *grey.shape)
-    return Inspection(finding, pose(faces[0]), frame, crop(photo, frame, size), thumbnail)
+    cut = crop(photo, frame, size)
+    return Inspection(finding, pose(faces[0]), frame, cut, thumbnail, faces[0])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raytraits.errors import RaytraitsError
-from raytraits.learn.fit import Examples
+from raytraits.learn.fit import Examples, Rows
 from raytraits.learn.folds import Groups, hold_out, outer_folds
 from raytraits.learn.settings import SCALE
 from raytraits.results.records import Fold, FoldId
@@ -23,6 +23,7 @@ class Cell:
     inner_training: Examples
     inner_validation: Examples
     training: Examples
+    test: Rows
     parent: str | None
 
 
@@ -59,9 +60,13 @@ def plan_cell(
         np.random.SeedSequence([study.seed, fold.id.number, fold.id.repeat]).generate_state(1)[0]
     )
     rows, labels = fold.training, fold.labels(arm.task, ratings[fold.training]).astype(np.float32)
-    inner, held = hold_out(groups[rows], study.validation_share, seed)
-    parts = Examples(rows[inner], labels[inner]), Examples(rows[held], labels[held])
-    return Cell(arm, fold.id, seed, *parts, Examples(rows, labels), parent)
+
+    def examples(part: Rows) -> Examples:
+        people = np.unique(groups[rows[part]], return_inverse=True)[1]
+        return Examples(rows[part], labels[part], people=people)
+
+    inner, held = map(examples, hold_out(groups[rows], study.validation_share, seed))
+    return Cell(arm, fold.id, seed, inner, held, examples(np.arange(len(rows))), fold.test, parent)
 
 
 def seen_people(fold: Fold, people: Groups) -> int:

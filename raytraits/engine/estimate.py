@@ -1,22 +1,29 @@
-"""Estimates a study's time from a few training steps on noise."""
+"""Estimates a study's time from a little of each model's work, done on noise."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
 
+from raytraits.data.measures import NAMES
 from raytraits.engine.cells import Cell
-from raytraits.engine.stages import Stage
-from raytraits.learn.fit import Examples, Fit
+from raytraits.engine.plan import Plan
+from raytraits.learn.backbone import embed
+from raytraits.learn.fit import Examples, Fit, Inputs
 from raytraits.learn.learner import Learner
 from raytraits.learn.loop import CPU
-from raytraits.study.schema import Study
+from raytraits.learn.ridge import solve
+from raytraits.learn.settings import Settings
+from raytraits.learn.shapes import Crops, Embedding, FinetuneShape, Measures, Reading
 
-TIMED_FACES, TIMED_SECONDS = 100, 1.0
+TIMED_SECONDS = 1.0
+TIMED_FACES, TIMED_FINETUNING_FACES, TIMED_RIDGE_FACES = 100, 2, 500
 VALIDATION_COST = 1 / 3  # no backward pass
 START_SECONDS, TRAIN_START_SECONDS, SECONDS_PER_FIT = 30, 20, 0.1
-# What is left when pruning, early stopping and frozen layers all do well.
+# What is left of training when pruning, early stopping and frozen layers all do well.
 LEAST_SHARE = 0.45
 
 
@@ -27,51 +34,89 @@ class Estimate:
     most_seconds: float
 
 
-def estimate(study: Study, cells: list[Cell], chains: list[list[Stage]], cores: int) -> Estimate:
-    """For fits on CPU cores, none of them cached."""
-    each = _seconds_per_face(study)
-    costs = {stage.job.key: _passes(stage.job.fit) for chain in chains for stage in chain}
-    longest = max(sum(costs[stage.job.key] for stage in chain) for chain in chains)
-    pretraining = max(longest / (study.pretraining.workers or 1), sum(costs.values()) / cores)
-    tuning = 0.0
-    for cell in cells:
-        trial = len(cell.inner_training.rows) + VALIDATION_COST * len(cell.inner_validation.rows)
-        tuning += _epochs(study, cell) * (study.trials * trial + len(cell.training.rows))
-    fits = len(cells) * (study.trials + 1)
-    overhead = START_SECONDS + TRAIN_START_SECONDS * bool(costs) + SECONDS_PER_FIT * fits
-    work = each * (pretraining + tuning / min(cores, 2 * len(cells)))
-    return Estimate(cores, overhead + LEAST_SHARE * work, overhead + work)
-
-
-def _epochs(study: Study, cell: Cell) -> float:
-    span = study.space.get("epochs") if study.trials > 1 else None
-    if span is None:
-        return study.settings(cell.arm).epochs
-    return float(np.mean(np.array(span.choices or (span.low, span.high), float)))
-
-
-def _passes(fit: Fit) -> float:
-    held = len(fit.validation.rows) if fit.validation else 0
-    return fit.settings.epochs * (len(fit.training.rows) + VALIDATION_COST * held)
-
-
-def _seconds_per_face(study: Study) -> float:
-    side, rng = study.cnn.image_size, np.random.default_rng(0)
-    noise = rng.integers(0, 256, (TIMED_FACES, side, side, 3), np.uint8)
-    examples = Examples(np.arange(TIMED_FACES), rng.random((TIMED_FACES, 1), np.float32))
-    settings = replace(study.training, learning_rate=1e-4)
+def estimate(plan: Plan, cores: int) -> Estimate:
+    """On CPU cores, with no fit or embedding cached."""
+    study, cells = plan.study, plan.trained_cells
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # as a fit has
     try:
         with torch.random.fork_rng(devices=[]):
-            learner = Learner(
-                Fit(study.cnn, "regression", ("",), settings, 0, examples), noise, None, CPU
-            )
-            learner.train_epoch(0)
-            started, epochs = time.perf_counter(), 0
-            while time.perf_counter() - started < TIMED_SECONDS:
-                learner.train_epoch(0)
-                epochs += 1
-            return (time.perf_counter() - started) / (epochs * TIMED_FACES)
+            examples = {cell.arm.model: plan.first_trial(cell) for cell in cells}
+            each = {model: _seconds_per_face(fit) for model, fit in examples.items()}
+            embedding = _embedding_seconds(plan)
     finally:
         torch.set_num_threads(threads)
+    chains = [
+        {stage.job.key: each[arm.model] * _passes(stage.job.fit) for stage in chain}
+        for arm, chain in plan.chains.items()
+    ]
+    stages = {key: cost for chain in chains for key, cost in chain.items()}
+    longest = max(sum(chain.values()) for chain in chains)
+    pretraining = max(longest / (study.pretraining.workers or 1), sum(stages.values()) / cores)
+    tuning = sum(each[cell.arm.model] * _cell_passes(plan, cell) for cell in cells)
+    fixed = START_SECONDS + TRAIN_START_SECONDS * bool(stages) + embedding / cores
+    fixed += SECONDS_PER_FIT * len(cells) * (study.trials + 1)
+    work = pretraining + tuning / min(cores, 2 * len(cells))
+    return Estimate(cores, fixed + LEAST_SHARE * work, fixed + work)
+
+
+def _cell_passes(plan: Plan, cell: Cell) -> float:
+    study, stated = plan.study, plan.study.settings(cell.arm)
+    epochs: float = stated.epochs if isinstance(stated, Settings) else 1
+    if study.trials > 1 and (span := study.searched(cell.arm).get("epochs")):
+        epochs = float(np.mean(np.array(span.choices or (span.low, span.high), float)))
+    trial = len(cell.inner_training.rows) + VALIDATION_COST * len(cell.inner_validation.rows)
+    return epochs * (study.trials * trial + len(cell.training.rows))
+
+
+def _passes(fit: Fit) -> float:
+    held = len(fit.validation.rows) if fit.validation else 0
+    return fit.loop_settings.epochs * (len(fit.training.rows) + VALIDATION_COST * held)
+
+
+def _embedding_seconds(plan: Plan) -> float:
+    used: dict[Embedding, set[str]] = {}
+    for arm in plan.study.trained_arms:
+        if isinstance(reading := plan.shapes[arm.model].reads, Embedding):
+            used.setdefault(reading, set()).update(plan.study.trained_on(arm))
+    return sum(
+        _timed(partial(_noise, reading, 1)) * sum(len(plan.data.sets[name].kept) for name in names)
+        for reading, names in used.items()
+    )
+
+
+def _seconds_per_face(fit: Fit) -> float:
+    faces, looped = len(fit.training.rows), isinstance(fit.settings, Settings)
+    count = TIMED_FINETUNING_FACES if isinstance(fit.shape, FinetuneShape) else TIMED_FACES
+    count = count if looped else min(faces, TIMED_RIDGE_FACES)
+    labels = np.random.default_rng(0).random((count, len(fit.outputs)), np.float32)
+    small = replace(
+        fit, task="regression", training=Examples(np.arange(count), labels), validation=None
+    )
+    inputs = _noise(fit.shape.reads, count)
+    if looped:
+        gentle = replace(small, settings=replace(small.loop_settings, learning_rate=1e-4))
+        return _timed(partial(Learner(gentle, inputs, None, CPU).train_epoch, 0)) / count
+    growth = (faces / count) ** (1.5 if isinstance(fit.shape.reads, Embedding) else 0)
+    return float(_timed(partial(solve, small, inputs)) / count * growth)
+
+
+def _noise(reading: Reading, count: int) -> Inputs:
+    rng = np.random.default_rng(0)
+    match reading:
+        case Crops(size):
+            return rng.integers(0, 256, (count, size, size, 3), np.uint8)
+        case Measures():
+            return rng.random((count, len(NAMES)), np.float32)
+        case Embedding(encoder, crops):
+            one = embed(encoder, _noise(Crops(encoder.image_size), len(crops)), CPU)
+            return rng.random((count, *one.shape), np.float32)
+
+
+def _timed(work: Callable[[], object]) -> float:
+    work()
+    started, rounds = time.perf_counter(), 0
+    while time.perf_counter() - started < TIMED_SECONDS:
+        work()
+        rounds += 1
+    return (time.perf_counter() - started) / rounds

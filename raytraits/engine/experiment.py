@@ -19,13 +19,13 @@ from raytraits.engine.jobs import VERSIONS, Job
 from raytraits.engine.ray_session import environment, quiet_ray
 from raytraits.engine.scheduler import Scheduler
 from raytraits.engine.sharing import share
-from raytraits.engine.stack import Stack
+from raytraits.engine.stack import Stacks
 from raytraits.learn.fit import Model
 
 
 def run_experiment(
     scheduler: Scheduler,
-    stack: Stack,
+    stacks: Stacks,
     parents: dict[str, Model],
     workers: int,
     compute: Compute,
@@ -34,7 +34,12 @@ def run_experiment(
     resources = _reservation(compute.hardware, workers)
     slots = _slots(compute.hardware, compute.hardware, workers)
     supplies = Supplies(
-        Board(), share(stack, compute.is_local), parents, compute.hardware.device, workers, VERSIONS
+        Board(),
+        share(stacks, compute.is_local),
+        parents,
+        compute.hardware.device,
+        workers,
+        VERSIONS,
     )
     searcher = _CellSearcher(scheduler, supplies.board, compute, workers, slots)
     with (

@@ -11,11 +11,15 @@ from raytraits.engine.attempts import one_line
 from raytraits.engine.board import Board
 from raytraits.engine.group_member import Member, as_member
 from raytraits.engine.jobs import Job
-from raytraits.engine.sharing import SharedImages
+from raytraits.engine.sharing import Shared
 from raytraits.engine.train_group import packed, run_on_group
-from raytraits.engine.worker import place, prepare_worker, resident
+from raytraits.engine.worker import Resident, place, prepare_worker
+from raytraits.errors import RaytraitsError
 from raytraits.learn.fit import Model, Outcome
 from raytraits.learn.loop import train
+from raytraits.learn.predict import predict
+from raytraits.learn.ridge import solve
+from raytraits.learn.shapes import RidgeShape
 
 
 @dataclass(frozen=True)
@@ -23,21 +27,19 @@ class Supplies:
     """What all of an experiment's fits share."""
 
     board: Board
-    images: SharedImages
+    inputs: Shared
     parents: dict[str, Model]
     device: str
     workers: int
-    versions: tuple[int, str]
+    versions: tuple[object, ...]
 
 
 class FitActor(tune.Trainable):
     """Takes a job from the board, and pins its outcome there or else why the attempt was lost."""
 
     def setup(self, config: dict[str, Any], supplies: Supplies) -> None:  # type: ignore[override]
-        self._supplies = supplies
-        if supplies.workers == 1:
-            self._device = prepare_worker(supplies.versions)
-            self._images = resident(supplies.images(), self._device)
+        self._supplies, self._device = supplies, prepare_worker(supplies.versions)
+        self._resident = Resident(supplies.inputs, self._device)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
@@ -45,7 +47,7 @@ class FitActor(tune.Trainable):
     def step(self) -> dict[str, Any]:
         supplies, ticket = self._supplies, self.config["ticket"]
         job: Job = supplies.board.take(f"job/{ticket}")
-        if supplies.workers == 1:
+        if supplies.workers == 1 or isinstance(job.fit.shape, RidgeShape):
             _report(supplies.board, ticket, job, self.fit(job))
         else:
             work = partial(_fit_as_member, supplies, ticket, job)
@@ -55,9 +57,10 @@ class FitActor(tune.Trainable):
         return {"done": True}
 
     def fit(self, job: Job) -> Outcome:
-        parent = self._supplies.parents[job.parent] if job.parent else None
         try:
-            outcome = train(job.fit, self._images, parent, self._device)
+            outcome = _run(job, self._resident, self._supplies.parents, self._device)
+        except RaytraitsError:  # no other trial would fare better
+            raise
         except Exception as error:  # out of memory, say: this trial fails and the actor lives on
             if self._device.type == "cuda":
                 raise  # a neighbour on this GPU may be to blame, so try again in a new process
@@ -67,11 +70,20 @@ class FitActor(tune.Trainable):
 
 
 def _fit_as_member(supplies: Supplies, ticket: str, job: Job, member: Member) -> None:
-    images = resident(supplies.images(), member.device)
-    parent = supplies.parents[job.parent] if job.parent else None
-    outcome = train(job.fit, images, parent, member.device)
+    outcome = _run(job, Resident(supplies.inputs, member.device), supplies.parents, member.device)
     if member.rank == 0:
         _report(supplies.board, ticket, job, replace(outcome, places=member.places))
+
+
+def _run(job: Job, resident: Resident, parents: dict[str, Model], device: torch.device) -> Outcome:
+    inputs = resident.of(job.fit.shape)
+    if isinstance(job.fit.shape, RidgeShape):
+        outcome = solve(job.fit, inputs)
+    else:
+        outcome = train(job.fit, inputs, parents[job.parent] if job.parent else None, device)
+    if outcome.model is None or job.predicts is None:
+        return outcome
+    return replace(outcome, predictions=predict(outcome.model, inputs, job.predicts, device))
 
 
 def _report(board: Board, ticket: str, job: Job, outcome: Outcome) -> None:

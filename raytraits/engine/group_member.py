@@ -27,7 +27,7 @@ class Member:
     places: tuple[str, ...]  # of all members
 
 
-def as_member(work: Callable[[Member], None], versions: tuple[int, str]) -> None:
+def as_member(work: Callable[[Member], None], versions: tuple[object, ...]) -> None:
     """Join the other workers of this Ray Train group, and call `work`."""
     device, context = prepare_worker(versions), ray.train.get_context()
     rank, places = context.get_world_rank(), [place(device)] * context.get_world_size()

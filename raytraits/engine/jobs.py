@@ -1,5 +1,6 @@
 """A fit together with the key that its outcome is stored under."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from typing import Any
@@ -8,13 +9,14 @@ from numpy.typing import NDArray
 
 from raytraits.engine.cache import Cache
 from raytraits.files import digest
-from raytraits.learn.fit import Checkpoint, Examples, Fit, Model, Outcome
-from raytraits.learn.settings import CnnShape
+from raytraits.learn.fit import Checkpoint, Examples, Fit, Model, Outcome, Rows
+from raytraits.learn.shapes import Reading, dump_shape, load_shape
 
 # Raise this with any change that alters what a fit computes.
 METHOD_VERSION = 1
 # Without the build's tag, in which a CPU head and its GPU workers may differ.
-VERSIONS = METHOD_VERSION, version("torch").partition("+")[0]
+VERSIONS = METHOD_VERSION, version("torch").partition("+")[0], version("transformers")
+PREDICTIONS = "__predictions__"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,25 +25,31 @@ class Job:
     fit: Fit
     parent: str | None  # the key of the stage whose weights it starts from
     keeps_model: bool
+    predicts: Rows | None = None  # faces to predict afterwards; their ratings stay with the driver
 
 
 @dataclass(frozen=True)
 class Context:
     """What decides a fit's numbers besides the fit itself."""
 
-    crop_digests: NDArray[Any]  # one per row of the image array
+    digests: Mapping[Reading, NDArray[Any]]  # one per row of each stack
     device: str
     workers: int
 
-    def job(self, fit: Fit, parent: str | None, keeps_model: bool) -> Job:
+    def job(
+        self, fit: Fit, parent: str | None, keeps_model: bool, predicts: Rows | None = None
+    ) -> Job:
         # By content, so that a photo added elsewhere, which shifts rows, changes no key.
-        validation = fit.validation and self._by_content(fit.validation)
-        content = replace(fit, training=self._by_content(fit.training), validation=validation)
-        key = digest(VERSIONS, content, parent, keeps_model, self.device, self.workers)
-        return Job(key, fit, parent, keeps_model)
+        digests = self.digests[fit.shape.reads]
 
-    def _by_content(self, examples: Examples) -> Examples:
-        return replace(examples, rows=self.crop_digests[examples.rows])
+        def by_content(examples: Examples) -> Examples:
+            return replace(examples, rows=digests[examples.rows])
+
+        validation = fit.validation and by_content(fit.validation)
+        content = replace(fit, training=by_content(fit.training), validation=validation)
+        predicted = None if predicts is None else digests[predicts]
+        key = digest(VERSIONS, content, parent, keeps_model, predicted, self.device, self.workers)
+        return Job(key, fit, parent, keeps_model, predicts)
 
 
 @dataclass(frozen=True)
@@ -51,21 +59,26 @@ class FitStore:
     def outcome(self, key: str) -> Outcome | None:
         if (entry := self.cache.read("fits", key)) is None:
             return None
-        record, weights = entry
-        model = None
+        record, arrays = entry
+        model, predictions = None, arrays.pop(PREDICTIONS, None)
         if about := record["model"]:
             model = Model(
-                CnnShape(**about["shape"]), about["task"], tuple(about["outputs"]), weights
+                load_shape(about["shape"]), about["task"], tuple(about["outputs"]), arrays
             )
         curves = tuple(record["training_loss"]), tuple(record["validation_loss"])
-        return Outcome(record["status"], record["reason"], *curves, model, tuple(record["places"]))
+        places = tuple(record["places"])
+        return Outcome(record["status"], record["reason"], *curves, model, places, predictions)
 
     def save_outcome(self, key: str, outcome: Outcome) -> None:
         if outcome.status == "failed":  # a crash says nothing about the next attempt
             return
-        model = outcome.model
-        record = asdict(replace(outcome, model=model and replace(model, weights={})))
-        self.cache.write("fits", key, record, model.weights if model else {})
+        record = asdict(replace(outcome, model=None, predictions=None))
+        arrays = {} if outcome.predictions is None else {PREDICTIONS: outcome.predictions}
+        if model := outcome.model:
+            shape = dump_shape(model.shape)
+            record["model"] = {"shape": shape, "task": model.task, "outputs": model.outputs}
+            arrays |= model.weights
+        self.cache.write("fits", key, record, arrays)
         self.cache.remove("checkpoints", key)
 
     def checkpoint(self, key: str) -> Checkpoint | None:

@@ -4,22 +4,21 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from raytraits.data.contact_sheets import PER_SHEET, Tile, write_sheets
 from raytraits.data.decoding import decode
 from raytraits.data.photos import read_photo
 from raytraits.engine.cache import Cache
-from raytraits.engine.cells import plan_cell, plan_folds, seen_people
+from raytraits.engine.cells import plan_folds, seen_people
 from raytraits.engine.compute import Compute
 from raytraits.engine.estimate import estimate
 from raytraits.engine.face_set import FaceSet
-from raytraits.engine.jobs import Context
+from raytraits.engine.inputs import plan_shapes, require_solvable
+from raytraits.engine.plan import Plan
 from raytraits.engine.prepare import prepare
 from raytraits.engine.provenance import faces_table
 from raytraits.engine.stack import Stack
-from raytraits.engine.stages import plan_stages
 from raytraits.progress import Progress
 from raytraits.results.checkup import Checkup
 from raytraits.results.csv_files import write_csv
@@ -33,16 +32,15 @@ def look_over(
     study: Study, folder: Path, cache: Cache, compute: Compute, progress: Progress
 ) -> Checkup:
     compute.hardware.require("workers_per_fit", study.workers_per_fit)
+    shapes = plan_shapes(study, progress.say)
     data = prepare(study, cache, compute, progress)
-    ratings = data.target.kept_labels.to_numpy(np.float64)
-    folds = plan_folds(study, data.split_groups, ratings)
-    cells = [
-        plan_cell(study, arm, fold, data.split_groups, ratings, None)
-        for fold in folds
-        for arm in study.arms
-    ]
-    chains = plan_stages(study, data, Context(data.source_stack.digests, "cpu", 1)).values()
-    time = estimate(study, cells, list(chains), compute.hardware.cpus)
+    folds = plan_folds(study, data.split_groups, data.ratings)
+    require_solvable(shapes, data)
+    # The crops stand in for every reading: embedding would take most of the study's time.
+    readings = [shape.reads for shape in shapes.values()]
+    targets, sources = (dict.fromkeys(readings, s) for s in (data.target_stack, data.source_stack))
+    plan = Plan(study, data, shapes, folds, targets, sources, "cpu", 1)
+    time = estimate(plan, compute.hardware.cpus)
 
     faces = faces_table(study, data).assign(note=study.short_notice)
     folder.mkdir(parents=True, exist_ok=True)
@@ -67,9 +65,9 @@ def look_over(
         pd.concat({name: _ranges(faces) for name, faces in data.sets.items()}),
         pd.DataFrame(sizes, columns=["photos", "people", "photos_of_seen_people"]),
         sheets,
-        stages=len({stage.job.key for chain in chains for stage in chain}),
-        trials=len(cells) * study.trials,
-        refits=len(cells),
+        stages=len({stage.job.key for chain in plan.chains.values() for stage in chain}),
+        trials=len(plan.trained_cells) * study.trials,
+        refits=len(plan.trained_cells),
         cores=time.cores,
         seconds=(time.least_seconds, time.most_seconds),
         notice=study.notice,
@@ -83,7 +81,7 @@ def _ranges(faces: FaceSet) -> pd.DataFrame:
 
 def _kept(faces: FaceSet, stack: Stack) -> Iterator[Tile]:
     for row in _some(faces.kept, MOST_KEPT).to_dict("records"):
-        yield Tile(stack.images[row["row"]], row["image"], row["reason"] or row["pose"])
+        yield Tile(stack.values[row["row"]], row["image"], row["reason"] or row["pose"])
 
 
 def _dropped(faces: FaceSet) -> Iterator[Tile]:

@@ -1,4 +1,4 @@
-"""Inspects each photo once, and stacks crops into memory-mapped arrays."""
+"""Inspects each photo once, and takes from it once whatever a model reads."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,10 +15,15 @@ from raytraits.data.landmark_model import find_landmark_model
 from raytraits.data.photos import read_photo
 from raytraits.engine.cache import Cache
 from raytraits.engine.compute import Compute
-from raytraits.engine.stack import Stack, mapped
+from raytraits.engine.jobs import VERSIONS
+from raytraits.engine.stack import Stack, row_digest, stack_up
 from raytraits.errors import RaytraitsError
-from raytraits.files import atomically, digest, file_digest
+from raytraits.files import digest, file_digest
+from raytraits.learn.fit import Arrays, Inputs
+from raytraits.learn.shapes import Crops, Embedding, Measures, Reading
 from raytraits.progress import Progress
+
+TITLES = {Crops: "Cutting faces", Measures: "Measuring faces", Embedding: "Embedding"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,36 +76,51 @@ class PhotoStore:
                     phase.advance()
         return [photos[key] or _vanished() for key in keys]
 
-    def stack(self, photos: Sequence[Photo]) -> Stack:
-        shape = (len(photos), self._size, self._size, 3)
-        digests = np.frombuffer(b"".join(photo.crop_digest for photo in photos), np.uint8)
-        if not photos:
-            return Stack(np.empty(shape, np.uint8), digests.reshape(-1, 32))
-        path = self._cache.path("stacks", digest(digests))
-        if not _holds(path, photos, int(np.prod(shape[1:]))):
-            with atomically(path) as scratch, scratch.open("wb") as file:
-                for photo in photos:
-                    _, arrays = self._cache.read("photos", photo.key) or _vanished()
-                    file.write(arrays["crop"].tobytes())
-        return Stack(mapped(path, shape), digests.reshape(-1, 32), path)
+    def crops(self, photos: Sequence[Photo]) -> Stack:
+        digests = [photo.crop_digest for photo in photos]
+        return stack_up(self._cache, digests, lambda row: self._arrays(photos[row])["crop"])
+
+    def read(self, reading: Reading, photos: Sequence[tuple[Path, Photo]]) -> Stack:
+        embeds = isinstance(reading, Embedding)
+        computed_by = (VERSIONS, self._compute.hardware.device) if embeds else ()
+        method = digest(PREPARATION_VERSIONS, self.model_digest, reading, computed_by)
+        keys = [digest(method, photo.content_digest, photo.frame) for _, photo in photos]
+        distinct = dict(zip(keys, photos, strict=True))
+        stored = ((key, self._cache.read("readings", key)) for key in distinct)
+        digests = {key: row_digest(entry[1]["values"]) for key, entry in stored if entry}
+        if missing := {key: photo for key, photo in distinct.items() if key not in digests}:
+            self._compute.start()
+            from raytraits.engine.photo_tasks import PhotoRequest, read_on_ray
+
+            requests = [
+                PhotoRequest(key, path, photo.content_digest, photo.frame, landmarks)
+                for key, (path, photo) in missing.items()
+                for landmarks in [self._arrays(photo).get("landmarks")]
+            ]
+            with self._progress.phase(TITLES[type(reading)], len(requests), "photos") as phase:
+                for key, values in read_on_ray(requests, reading, self._compute.hardware):
+                    self._cache.write("readings", key, {}, {"values": values})
+                    digests[key] = row_digest(values)
+                    phase.advance()
+
+        def row_at(row: int) -> Inputs:
+            return (self._cache.read("readings", keys[row]) or _vanished())[1]["values"]
+
+        return stack_up(self._cache, [digests[key] for key in keys], row_at)
+
+    def _arrays(self, photo: Photo) -> Arrays:
+        return (self._cache.read("photos", photo.key) or _vanished())[1]
 
     def _stored(self, key: str, content_digest: str) -> Photo | None:
         if (entry := self._cache.read("photos", key)) is None:
             return None
         record, arrays = entry
         frame = record["frame"] and Frame(*record["frame"])
-        crop_digest = hashlib.sha256(arrays["crop"].data).digest() if "crop" in arrays else b""
+        crop_digest = row_digest(arrays["crop"]) if "crop" in arrays else b""
         thumbnail = arrays.get("thumbnail")
         return Photo(
             key, content_digest, record["finding"], record["pose"], frame, thumbnail, crop_digest
         )
-
-
-def _holds(path: Path, photos: Sequence[Photo], crop_bytes: int) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return all(hashlib.sha256(file.read(crop_bytes)).digest() == p.crop_digest for p in photos)
 
 
 def _vanished() -> NoReturn:

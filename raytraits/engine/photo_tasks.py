@@ -1,28 +1,29 @@
-"""Inspects photos in Ray Data map tasks. Their bytes travel with the task: no shared disk."""
+"""The work on single photos that Ray Data spreads: inspecting, cutting, measuring, embedding."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import cv2
-import numpy as np
-import pyarrow as pa
-import ray.data
 
 from raytraits.data.framing import Frame
 from raytraits.data.inspection import PREPARATION_VERSIONS, Inspection, inspect_photo
 from raytraits.data.landmark_model import find_landmark_model
+from raytraits.data.landmarks import Landmarks
 from raytraits.data.photos import read_photo
-from raytraits.engine.ray_session import quiet_ray
+from raytraits.data.views import view
+from raytraits.engine.hardware import Hardware
+from raytraits.engine.mapping import map_on_ray
 from raytraits.errors import RaytraitsError
 from raytraits.files import file_digest
+from raytraits.learn.fit import Inputs
+from raytraits.learn.shapes import Embedding, Reading
 
 BYTES_AT_ONCE = 256_000_000
-PHOTOS_AT_ONCE = 5_000
-PHOTOS_PER_TASK = 40
+PHOTOS_AT_ONCE, EMBEDDED_AT_ONCE = 5_000, 2_000
+PHOTOS_PER_TASK, EMBEDDED_PER_TASK = 40, 4
 
 
 @dataclass(frozen=True)
@@ -31,66 +32,81 @@ class PhotoRequest:
     path: Path
     content_digest: str
     frame: Frame | None
+    landmarks: Landmarks | None = None
+
+
+Loaded = tuple[PhotoRequest, bytes]
 
 
 def inspect_on_ray(
     requests: Sequence[PhotoRequest], size: int, model: Path, model_digest: str
 ) -> Iterator[tuple[str, Inspection]]:
     """Yield each request's key with its inspection, in any order."""
-    context = ray.data.DataContext.get_current()
-    context.enable_progress_bars = context.print_on_execution_start = False
-    inspect = partial(
-        _inspect_block,
-        size=size,
-        model=model,
-        model_digest=model_digest,
-        versions=PREPARATION_VERSIONS,
-    )
-    for rows in _loads(requests):
-        starts = range(0, len(rows), PHOTOS_PER_TASK)
-        blocks = [pa.Table.from_pylist(rows[start : start + PHOTOS_PER_TASK]) for start in starts]
-        with quiet_ray():
-            inspected: Any = ray.data.from_arrow(blocks).map_batches(
-                inspect, batch_size=None, batch_format="pyarrow"
-            )
-            for block in inspected.iter_batches(batch_size=None, batch_format="pyarrow"):
-                for row in block.to_pylist():
-                    if row["error"]:
-                        raise RaytraitsError(row["error"])
-                    yield row["key"], _unpack(row, size)
+    inspect = partial(_inspect, PREPARATION_VERSIONS, size, model, model_digest)
+    for load in _loads(requests):
+        yield from map_on_ray(inspect, load, PHOTOS_PER_TASK)
 
 
-def _loads(requests: Sequence[PhotoRequest]) -> Iterator[list[dict[str, Any]]]:
-    rows: list[dict[str, Any]] = []
+def read_on_ray(
+    requests: Sequence[PhotoRequest], reading: Reading, hardware: Hardware
+) -> Iterator[tuple[str, Inputs]]:
+    """Yield each request's key with what a model reads of its photo, in any order."""
+    if not isinstance(reading, Embedding):
+        yield from _views(requests, reading)
+        return
+    from raytraits.engine.embedding import embed_views
+    from raytraits.engine.jobs import VERSIONS
+
+    share = 1 / hardware.fits_per_gpu if hardware.gpus else 0
+    actors = hardware.gpus * hardware.fits_per_gpu if hardware.gpus else hardware.cpus
+    for start in range(0, len(requests), EMBEDDED_AT_ONCE):
+        # Cut first, so that large photos do not make the encoder load again for every few.
+        views = list(_views(requests[start : start + EMBEDDED_AT_ONCE], reading))
+        embed = partial(embed_views, VERSIONS, reading.encoder)
+        yield from map_on_ray(embed, views, EMBEDDED_PER_TASK, actors, share)
+
+
+def _views(requests: Sequence[PhotoRequest], reading: Reading) -> Iterator[tuple[str, Inputs]]:
+    for load in _loads(requests):
+        yield from map_on_ray(partial(_view, PREPARATION_VERSIONS, reading), load, PHOTOS_PER_TASK)
+
+
+def _loads(requests: Sequence[PhotoRequest]) -> Iterator[list[Loaded]]:
+    load: list[Loaded] = []
     held = 0
     for request in requests:
         content = read_photo(request.path)
         if hashlib.sha256(content).hexdigest() != request.content_digest:
             raise RaytraitsError(f"{request.path} changed while it was being read. Run again.")
-        rows.append({"key": request.key, "content": content, "frame": list(request.frame or ())})
+        load.append((request, content))
         held += len(content)
-        if held >= BYTES_AT_ONCE or len(rows) >= PHOTOS_AT_ONCE or request is requests[-1]:
-            yield rows
-            rows, held = [], 0
+        if held >= BYTES_AT_ONCE or len(load) >= PHOTOS_AT_ONCE or request is requests[-1]:
+            yield load
+            load, held = [], 0
 
 
-def _inspect_block(block: Any, size: int, model: Path, model_digest: str, versions: object) -> Any:
+def _inspect(
+    versions: object, size: int, model: Path, model_digest: str, photo: Loaded
+) -> tuple[str, Inspection]:
+    _prepare_task(versions)
+    (request, content), local_model = photo, _model_on_this_node(model, model_digest)
+    return request.key, inspect_photo(content, size, local_model, request.frame)
+
+
+def _view(versions: object, reading: Reading, photo: Loaded) -> tuple[str, Inputs]:
+    _prepare_task(versions)
+    request, content = photo
+    assert request.frame is not None
+    return request.key, view(reading, content, request.frame, request.landmarks)
+
+
+def _prepare_task(drivers_versions: object) -> None:
     cv2.setNumThreads(1)  # the task has one core
-    results = []
-    try:
-        if versions != PREPARATION_VERSIONS:
-            raise RaytraitsError(
-                f"A node has preparation, OpenCV and dlib versions {PREPARATION_VERSIONS}, but the "
-                f"driver has {versions}. Install the same raytraits on every node."
-            )
-        local_model = _model_on_this_node(model, model_digest)
-        for row in block.to_pylist():
-            frame = Frame(*row["frame"]) if row["frame"] else None
-            inspection = inspect_photo(row["content"], size, local_model, frame)
-            results.append({"key": row["key"], **_pack(inspection)})
-    except RaytraitsError as error:  # passed as data, so that Ray wraps no traceback around it
-        results = [{"error": str(error)}]
-    return pa.Table.from_pylist(results, schema=_RESULT)
+    if drivers_versions != PREPARATION_VERSIONS:
+        raise RaytraitsError(
+            f"A node has preparation, OpenCV and dlib versions {PREPARATION_VERSIONS}, but the "
+            f"driver has {drivers_versions}. Install the same raytraits on every node."
+        )
 
 
 @cache
@@ -99,26 +115,3 @@ def _model_on_this_node(drivers_model: Path, model_digest: str) -> Path:
     if file_digest(model) != model_digest:
         raise RaytraitsError(f"A worker's landmark model {model} differs from the driver's.")
     return model
-
-
-_RESULT = pa.schema(
-    [(name, pa.string()) for name in ("key", "error", "finding", "pose")]
-    + [("frame", pa.list_(pa.float64())), ("crop", pa.binary()), ("thumbnail", pa.binary())]
-)
-
-
-def _pack(inspection: Inspection) -> dict[str, Any]:
-    fields = vars(inspection).items()
-    return {
-        name: value.tobytes() if isinstance(value, np.ndarray) else value for name, value in fields
-    }
-
-
-def _unpack(row: dict[str, Any], size: int) -> Inspection:
-    return Inspection(
-        row["finding"],
-        row["pose"],
-        row["frame"] and Frame(*row["frame"]),
-        row["crop"] and np.frombuffer(row["crop"], np.uint8).reshape(size, size, 3),
-        row["thumbnail"] and np.frombuffer(row["thumbnail"], np.uint8),
-    )

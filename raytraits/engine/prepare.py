@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from raytraits.data import cleaning
 from raytraits.data.framing import Frame, typical_frame
@@ -24,6 +26,7 @@ from raytraits.engine.photo_store import Photo, PhotoStore
 from raytraits.engine.stack import Stack
 from raytraits.errors import RaytraitsError
 from raytraits.learn.folds import Groups
+from raytraits.learn.shapes import Crops
 from raytraits.progress import Progress
 from raytraits.study.schema import Study
 
@@ -37,7 +40,17 @@ class Prepared:
     split_groups: Groups  # what folds are made of
     source_stack: Stack
     source_groups: Groups
-    landmark_model_digest: str
+    store: PhotoStore
+
+    @cached_property
+    def ratings(self) -> NDArray[np.float64]:
+        """(the target's kept faces, traits)"""
+        return self.target.kept_labels.to_numpy(np.float64)
+
+    @property
+    def crops(self) -> Crops:
+        """What the two stacks hold."""
+        return Crops(self.target_stack.values.shape[1])
 
 
 def prepare(study: Study, cache: Cache, compute: Compute, progress: Progress) -> Prepared:
@@ -78,7 +91,7 @@ def prepare(study: Study, cache: Cache, compute: Compute, progress: Progress) ->
         split_groups,
         stacks[1],
         source_groups,
-        store.model_digest,
+        store,
     )
 
 
@@ -137,7 +150,7 @@ def _stack(sets: list[FaceSet], store: PhotoStore) -> Stack:
         kept = faces.kept
         faces.faces.loc[kept.index, "row"] = np.arange(len(kept)) + len(photos)
         photos += list(kept.photo)
-    return store.stack(photos)
+    return store.crops(photos)
 
 
 def _require_people(study: Study, target: FaceSet, people: Iterable[str]) -> None:

@@ -7,7 +7,7 @@ from raytraits.engine.cache import Cache
 from raytraits.engine.compute import Compute
 from raytraits.engine.hardware import Hardware
 from raytraits.engine.jobs import Context, FitStore, Job
-from raytraits.engine.stack import Stack
+from raytraits.engine.stack import Stacks
 from raytraits.engine.stages import Stage
 from raytraits.files import digest
 from raytraits.learn.fit import Outcome
@@ -32,7 +32,7 @@ def group_size(name: str, study: Study, hardware: Hardware, cache: Cache) -> int
 
 def pretrain(
     stages: list[Stage],
-    stack: Stack,
+    stacks: Stacks,
     context: Context,
     store: FitStore,
     compute: Compute,
@@ -50,10 +50,10 @@ def pretrain(
         if checkpoint := store.checkpoint(stage.job.key):
             progress.say(f"Stage {stage.name} goes on after epoch {len(checkpoint.training_loss)}.")
     most_lanes = compute.hardware.workers // context.workers
-    epochs = sum(job.fit.settings.epochs for job in waiting)
+    epochs = sum(job.fit.loop_settings.epochs for job in waiting)
     with (
         progress.phase("Pretraining", epochs, "epochs") as phase,
-        closing(StageRunner(stack, context, store, outcomes, compute, phase)) as runner,
+        closing(StageRunner(stacks, context, store, outcomes, compute, phase)) as runner,
     ):
         while (waiting := unfinished(waiting, outcomes)) or runner.busy:
             taken = {job.key for lane in runner.busy for job in lane}
@@ -90,4 +90,4 @@ def share_out(jobs: list[Job], most: int) -> list[list[Job]]:
 
 
 def _cost(jobs: list[Job]) -> int:
-    return sum(len(job.fit.training.rows) * job.fit.settings.epochs for job in jobs)
+    return sum(len(job.fit.training.rows) * job.fit.loop_settings.epochs for job in jobs)

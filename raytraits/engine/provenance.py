@@ -9,15 +9,29 @@ import dlib
 import pandas as pd
 
 from raytraits.data.inspection import PREPARATION_VERSION
+from raytraits.engine.cells import seen_people
 from raytraits.engine.face_set import FaceSet
-from raytraits.engine.jobs import METHOD_VERSION, Context
+from raytraits.engine.jobs import METHOD_VERSION
+from raytraits.engine.plan import Plan
 from raytraits.engine.prepare import Prepared
 from raytraits.engine.stages import Stage
 from raytraits.files import digest
 from raytraits.learn.fit import Outcome
+from raytraits.learn.shapes import dump_shape
+from raytraits.results.ledger import Ledger
 from raytraits.study.schema import Study
 
-PACKAGES = ("raytraits", "torch", "ray", "optuna", "mlflow", "numpy", "pandas", "scikit-learn")
+PACKAGES = (
+    "raytraits",
+    "torch",
+    "transformers",
+    "ray",
+    "optuna",
+    "mlflow",
+    "numpy",
+    "pandas",
+    "scikit-learn",
+)
 
 
 def faces_table(study: Study, data: Prepared) -> pd.DataFrame:
@@ -30,14 +44,12 @@ def faces_table(study: Study, data: Prepared) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def provenance(
-    study: Study,
-    data: Prepared,
-    chains: dict[str, list[Stage]],
-    outcomes: dict[str, Outcome],
-    context: Context,
-    failures: dict[str, str],
-) -> dict[str, Any]:
+def provenance(plan: Plan, outcomes: dict[str, Outcome], ledger: Ledger) -> dict[str, Any]:
+    study, data = plan.study, plan.data
+    pretraining: dict[str, dict[str, Any]] = {model: {} for model in plan.shapes}
+    for arm in study.trained_arms:
+        stages = [_stage(stage, outcomes[stage.job.key]) for stage in plan.chains[arm]]
+        pretraining[arm.model][arm.regime] = stages
     versions = {
         "python": platform.python_version(),
         "opencv": cv2.__version__,
@@ -45,17 +57,17 @@ def provenance(
     }
     return {
         "drawn_faces": study.drawn,
-        "failed_arms": failures,
+        "failed_arms": {str(arm): cause for arm, cause in ledger.failures().items()},
         "versions": {package: version(package) for package in PACKAGES} | versions,
         "method": {"preparation": PREPARATION_VERSION, "training": METHOD_VERSION},
-        "device": context.device,
-        "pretraining_workers": context.workers,
-        "landmark_model_sha256": data.landmark_model_digest,
+        "device": plan.device,
+        "pretraining_workers": plan.stage_workers,
+        "landmark_model_sha256": data.store.model_digest,
         "datasets": {name: _dataset(faces) for name, faces in data.sets.items()},
-        "pretraining": {
-            regime: [_stage(stage, outcomes[stage.job.key]) for stage in stages]
-            for regime, stages in chains.items()
-        },
+        "models": {model: dump_shape(shape) for model, shape in plan.shapes.items()},
+        "pretraining": pretraining,
+        "test_photos_of_seen_people": sum(seen_people(f, data.target_groups) for f in plan.folds),
+        "fits_by_place": ledger.places(),
     }
 
 

@@ -7,7 +7,8 @@ neither the number of workers nor which trial ends first, and a rerun replays th
 import math
 import statistics
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import partial
 
 import optuna
 from optuna.distributions import (
@@ -21,7 +22,8 @@ from optuna.trial import TrialState
 from raytraits.engine.cells import Cell
 from raytraits.engine.jobs import Context, Job
 from raytraits.learn.fit import Fit, Outcome
-from raytraits.learn.settings import Settings
+from raytraits.learn.settings import AnySettings, Settings
+from raytraits.learn.shapes import Shape
 from raytraits.results.records import Trial, Verdict
 from raytraits.study.schema import Study
 from raytraits.study.space import Range
@@ -35,13 +37,14 @@ Search = Generator[list[Job], list[Outcome], Verdict]
 
 
 def search_cell(
-    study: Study, cell: Cell, context: Context, on_trial: Callable[[Trial], None]
+    study: Study, cell: Cell, shape: Shape, context: Context, on_trial: Callable[[Trial], None]
 ) -> Search:
-    stated, space = study.settings(cell.arm), dict(study.space)
-    if cell.parent is None:  # freezing layers that have learnt nothing only cripples the arm
+    stated, space = study.settings(cell.arm), study.searched(cell.arm)
+    # Freezing layers that have learnt nothing only cripples the arm.
+    if cell.parent is None and isinstance(stated, Settings):
         stated = replace(stated, frozen_layers=0)
         space.pop("frozen_layers", None)
-    refit = Fit(study.cnn, cell.arm.task, study.traits, stated, cell.seed, cell.training)
+    refit = Fit(shape, cell.arm.task, study.traits, stated, cell.seed, cell.training)
     inner = replace(refit, training=cell.inner_training, validation=cell.inner_validation)
 
     suggester = Suggester(stated, space, cell.seed)
@@ -50,24 +53,31 @@ def search_cell(
         numbers = range(len(trials), min(len(trials) + BATCH, study.trials))
         batch = [suggester.ask(number) for number in numbers]
         earlier = [trial.outcome for trial in trials] if study.pruning else []
-        fits = [
-            replace(inner, settings=s, prune_above=pruning_limits(earlier, s.epochs)) for s in batch
+        fits = [replace(inner, settings=settings) for settings in batch]
+        if isinstance(stated, Settings):
+            fits = [
+                replace(fit, prune_above=pruning_limits(earlier, fit.loop_settings.epochs))
+                for fit in fits
+            ]
+        held = cell.inner_validation.rows
+        outcomes = yield [
+            context.job(f, cell.parent, keeps_model=False, predicts=held) for f in fits
         ]
-        outcomes = yield [context.job(fit, cell.parent, keeps_model=False) for fit in fits]
         for number, settings, outcome in zip(numbers, batch, outcomes, strict=True):
             suggester.tell(number, outcome)
-            trials.append(Trial(number, settings, outcome))
+            trials.append(Trial(number, asdict(settings), outcome))
             on_trial(trials[-1])
 
+    final = partial(context.job, parent=cell.parent, keeps_model=True, predicts=cell.test)
     if not study.trials:
-        (outcome,) = yield [context.job(refit, cell.parent, keeps_model=True)]
+        (outcome,) = yield [final(refit)]
         return Verdict(trials, None, outcome)
     usable = [trial for trial in trials if trial.outcome.status == "complete"]
     failure = f"no trial was usable; trial 0 {trials[0].outcome.status}: {trials[0].outcome.reason}"
     # Settings that diverge on all the training faces give way to the next best.
     for winner in sorted(usable, key=lambda trial: trial.outcome.best_loss):
-        fit = replace(refit, settings=winner.settings, stop_after=winner.outcome.best_epoch)
-        (outcome,) = yield [context.job(fit, cell.parent, keeps_model=True)]
+        chosen = replace(stated, **winner.settings)
+        (outcome,) = yield [final(replace(refit, settings=chosen, stop_after=winner.best_epoch))]
         if outcome.status == "complete":
             return Verdict(trials, winner, outcome)
         failure = f"the refit of trial {winner.number} {outcome.status}: {outcome.reason}"
@@ -90,7 +100,7 @@ def pruning_limits(earlier: Sequence[Outcome], epochs: int) -> tuple[float, ...]
 class Suggester:
     """Trial 0 is the stated settings; TPE suggests the others."""
 
-    def __init__(self, stated: Settings, space: dict[str, Range], seed: int) -> None:
+    def __init__(self, stated: AnySettings, space: dict[str, Range], seed: int) -> None:
         self._stated, self._space = stated, space
         self._distributions = {name: _distribution(span) for name, span in space.items()}
         self._asked: dict[int, optuna.Trial] = {}
@@ -101,7 +111,7 @@ class Suggester:
         sampler = optuna.samplers.TPESampler(n_startup_trials=startup, seed=seed)
         self._study = optuna.create_study(sampler=sampler, direction="minimize")
 
-    def ask(self, number: int) -> Settings:
+    def ask(self, number: int) -> AnySettings:
         if number == 0:
             if not self._inside:
                 return self._stated

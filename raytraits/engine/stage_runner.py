@@ -14,10 +14,10 @@ from raytraits.engine.cluster import on_this_node
 from raytraits.engine.compute import Compute
 from raytraits.engine.group_member import Member, as_member
 from raytraits.engine.jobs import VERSIONS, Context, FitStore, Job
-from raytraits.engine.sharing import SharedImages, share
-from raytraits.engine.stack import Stack
+from raytraits.engine.sharing import Shared, share
+from raytraits.engine.stack import Stacks
 from raytraits.engine.train_group import packed, run_on_group
-from raytraits.engine.worker import resident
+from raytraits.engine.worker import Resident
 from raytraits.learn.fit import Checkpoint, Model, Outcome
 from raytraits.learn.loop import train
 from raytraits.progress import Phase
@@ -39,14 +39,14 @@ class StageRunner:
 
     def __init__(
         self,
-        stack: Stack,
+        stacks: Stacks,
         context: Context,
         store: FitStore,
         outcomes: dict[str, Outcome],
         compute: Compute,
         phase: Phase,
     ) -> None:
-        self._images, self._board, self._compute = share(stack, compute.is_local), Board(), compute
+        self._inputs, self._board, self._compute = share(stacks, compute.is_local), Board(), compute
         self._context, self._store, self._outcomes, self._phase = context, store, outcomes, phase
         self._lanes: dict[Any, list[Job]] = {}
         self._jobs: dict[str, Job] = {}
@@ -64,7 +64,7 @@ class StageRunner:
         resumes = {job.key: self._store.checkpoint(job.key) for job in jobs}
         for key, checkpoint in resumes.items():
             self._count(key, len(checkpoint.training_loss) if checkpoint else 0, worked=False)
-        work = partial(_train_stages, jobs, self._images, parents, resumes, self._board)
+        work = partial(_train_stages, jobs, self._inputs, parents, resumes, self._board)
         # As a task, since a trainer blocks its caller and takes over Ctrl-C.
         task: Any = ray.remote(max_retries=0, **on_this_node())(run_on_group)
         member = packed(partial(as_member, work, VERSIONS))
@@ -98,7 +98,7 @@ class StageRunner:
         if news.outcome is not None:
             self._store.save_outcome(news.key, news.outcome)
             self._outcomes[news.key] = news.outcome
-            self._count(news.key, self._jobs[news.key].fit.settings.epochs, worked=False)
+            self._count(news.key, self._jobs[news.key].fit.loop_settings.epochs, worked=False)
 
     def _count(self, key: str, epochs: int, worked: bool) -> None:
         if (gained := epochs - self._epochs[key]) > 0:
@@ -108,14 +108,14 @@ class StageRunner:
 
 def _train_stages(
     jobs: list[Job],
-    images: SharedImages,
+    inputs: Shared,
     parents: dict[str, Model | None],
     resumes: dict[str, Checkpoint | None],
     board: Board,
     member: Member,
 ) -> None:
     """Runs on every member of the group. The first reports for all."""
-    pixels, saved_at = resident(images(), member.device), time.monotonic()
+    resident, saved_at = Resident(inputs, member.device), time.monotonic()
 
     def after_epoch(key: str, checkpoint: Checkpoint) -> None:
         nonlocal saved_at
@@ -129,7 +129,8 @@ def _train_stages(
         if job.parent and parent is None:
             continue
         report = partial(after_epoch, job.key) if member.rank == 0 else None
-        outcome = train(job.fit, pixels, parent, member.device, resumes[job.key], report)
+        faces = resident.of(job.fit.shape)
+        outcome = train(job.fit, faces, parent, member.device, resumes[job.key], report)
         parents[job.key] = outcome.model
         if member.rank == 0:
             placed = replace(outcome, places=member.places)

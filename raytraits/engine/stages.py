@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from raytraits.engine.inputs import Shapes
 from raytraits.engine.jobs import Context, Job
 from raytraits.engine.prepare import Prepared
+from raytraits.engine.stack import Stack, Stacks
 from raytraits.learn.fit import Examples, Fit, Rows
 from raytraits.learn.folds import hold_out
 from raytraits.learn.settings import Task
+from raytraits.learn.shapes import Shape
 from raytraits.study.regime import StageSettings
-from raytraits.study.schema import Study
+from raytraits.study.schema import Arm, Study
 
 
 @dataclass(frozen=True)
@@ -20,22 +23,35 @@ class Stage:
     job: Job
 
 
-def plan_stages(study: Study, data: Prepared, context: Context) -> dict[str, list[Stage]]:
-    """Each regime's stages in order. Regimes that begin alike get stages with the same keys."""
-    chains: dict[str, list[Stage]] = {}
-    for name, regime in study.regimes.items():
-        chain = chains[name] = []
-        for stage in regime.stages:
-            parent = chain[-1].job if chain else None
-            stated = replace(study.pretraining, **stage.pretraining)
-            fit = _stage_fit(study, data, sorted(stage.datasets), stated, parent)
+Chains = dict[Arm, list[Stage]]
+
+
+def plan_stages(
+    study: Study, shapes: Shapes, data: Prepared, stacks: Stacks, context: Context
+) -> Chains:
+    """Each arm's stages in order. Those of a model that begin alike have the same keys."""
+    chains: Chains = {}
+    for arm in study.arms:
+        chain = chains[arm] = []
+        for stage in study.stages(arm):
+            parent, shape = chain[-1].job if chain else None, shapes[arm.model]
+            idle = study.models[arm.model].idle_settings
+            stated = replace(study.pretraining, **stage.pretraining | idle)
+            names, stack = sorted(stage.datasets), stacks[shape.reads]
+            fit = _stage_fit(study, shape, data, stack, names, stated, parent)
             job = context.job(fit, parent.key if parent else None, keeps_model=True)
             chain.append(Stage(str(stage), job))
     return chains
 
 
 def _stage_fit(
-    study: Study, data: Prepared, names: list[str], stated: StageSettings, parent: Job | None
+    study: Study,
+    shape: Shape,
+    data: Prepared,
+    stack: Stack,
+    names: list[str],
+    stated: StageSettings,
+    parent: Job | None,
 ) -> Fit:
     sets = [data.sets[name] for name in names]
     # Ratings are learnt as ratings whatever the arm's task, so both tasks share each stage.
@@ -51,10 +67,10 @@ def _stage_fit(
     def examples(positions: Rows) -> Examples:
         sizes = np.bincount(source[positions])[source[positions]]
         weights = (1 / sizes).astype(np.float32) if balanced else None
-        return Examples(rows[positions], values[positions], weights)
+        return Examples(stack.locate(rows[positions]), values[positions], weights)
 
     settings, groups = stated.settings, data.source_groups[rows]
     if settings.patience is None or len(set(groups)) < 2:
-        return Fit(study.cnn, task, outputs, settings, study.seed, examples(np.arange(len(rows))))
+        return Fit(shape, task, outputs, settings, study.seed, examples(np.arange(len(rows))))
     training, validation = map(examples, hold_out(groups, study.validation_share, study.seed))
-    return Fit(study.cnn, task, outputs, settings, study.seed, training, validation)
+    return Fit(shape, task, outputs, settings, study.seed, training, validation)

@@ -3,22 +3,21 @@
 from functools import partial
 from itertools import chain
 
-import numpy as np
-
 from raytraits.engine.cache import Cache
-from raytraits.engine.cells import Cell, plan_cell, plan_folds, seen_people
+from raytraits.engine.cells import Cell, plan_folds
 from raytraits.engine.compute import Compute
-from raytraits.engine.jobs import Context, FitStore
-from raytraits.engine.prepare import Prepared, prepare
+from raytraits.engine.ensemble import blend_cell
+from raytraits.engine.inputs import plan_shapes, require_solvable, source_stacks, target_stacks
+from raytraits.engine.jobs import FitStore
+from raytraits.engine.plan import Plan
+from raytraits.engine.prepare import prepare
 from raytraits.engine.pretrain import group_size, pretrain
 from raytraits.engine.provenance import faces_table, provenance
 from raytraits.engine.scheduler import Scheduler
 from raytraits.engine.search import search_cell
-from raytraits.engine.stages import Stage, plan_stages
-from raytraits.engine.storing import write_models
-from raytraits.files import digest
-from raytraits.learn.fit import Fit, Outcome
-from raytraits.learn.predict import predict
+from raytraits.engine.stages import Stage
+from raytraits.engine.storing import weights, write_models
+from raytraits.learn.fit import Outcome
 from raytraits.progress import Progress
 from raytraits.results.folder import draft_of, put_in_place, write_stored
 from raytraits.results.history import ArmHistory
@@ -27,7 +26,7 @@ from raytraits.results.records import Verdict
 from raytraits.results.stored import Stored, load_stored
 from raytraits.results.summary import Results, analyse
 from raytraits.results.tracking import Tracker
-from raytraits.study.schema import Arm, Study
+from raytraits.study.schema import Study
 from raytraits.workspace import Workspace
 from raytraits.writeup.reporting import is_written_up, write_up
 
@@ -43,75 +42,32 @@ def run_study(
     hardware = compute.hardware
     workers = group_size(name, study, hardware, cache)
     hardware.require("workers_per_fit", study.workers_per_fit)
+    shapes = plan_shapes(study, progress.say)
     data = prepare(study, cache, compute, progress)
-    ratings = data.target.kept_labels.to_numpy(np.float64)
-    folds = plan_folds(study, data.split_groups, ratings)
-    ledger = Ledger(study, data.target.kept, data.target_groups, ratings, folds)
-
-    stage_context = Context(data.source_stack.digests, hardware.device, workers)
-    fit_context = Context(data.target_stack.digests, hardware.device, study.workers_per_fit)
-    chains = plan_stages(study, data, stage_context)
-    parents = {regime: stages[-1].job.key if stages else None for regime, stages in chains.items()}
-    cells = [
-        plan_cell(study, arm, fold, data.split_groups, ratings, parents[arm.regime])
-        for fold in folds
-        for arm in study.arms
-    ]
+    folds = plan_folds(study, data.split_groups, data.ratings)
+    require_solvable(shapes, data)
+    stacks = target_stacks(shapes, data), source_stacks(study, shapes, data)
+    plan = Plan(study, data, shapes, folds, *stacks, hardware.device, workers)
+    ledger = Ledger(study, data.target.kept, data.target_groups, data.ratings, folds)
 
     with Tracker(name, study, workspace, progress) as tracker:
-        keys = {arm: _arm_key(study, arm, cells, fit_context, data) for arm in study.arms}
+        keys = {arm: plan.arm_key(arm) for arm in study.arms}
         for arm, key in keys.items():
             tracker.start_arm(arm, key)
-        store = FitStore(cache)
-        stages = list(chain.from_iterable(chains.values()))
-        pretrained = pretrain(stages, data.source_stack, stage_context, store, compute, progress)
-        models = {key: outcome.model for key, outcome in pretrained.items() if outcome.model}
-
-        def conclude(cell: Cell, verdict: Verdict) -> None:
-            fold, model = next(f for f in folds if f.id == cell.fold), verdict.refit.model
-            predictions = (
-                None if model is None else predict(model, data.target_stack.images, fold.test)
-            )
-            ledger.add(cell.arm, fold, verdict, predictions)
-            tracker.finish_fold(cell.arm, cell.fold, verdict, ledger.fold_scores(cell.arm, fold))
-
-        runnable = []
-        for cell in cells:
-            if failure := _pretraining_failure(chains[cell.arm.regime], pretrained):
-                conclude(cell, Verdict([], None, Outcome("failed", failure)))
-            else:
-                runnable.append(cell)
-        searches = [
-            search_cell(study, cell, fit_context, partial(tracker.log_trial, cell.arm, cell.fold))
-            for cell in runnable
-        ]
-        with progress.phase("Tuning", len(runnable) * (study.trials + 1), "fits") as phase:
-            scheduler = Scheduler(
-                searches, store, phase, lambda at, verdict: conclude(runnable[at], verdict)
-            )
-            if not scheduler.done:
-                compute.start()
-                from raytraits.engine.experiment import run_experiment
-
-                run_experiment(scheduler, data.target_stack, models, study.workers_per_fit, compute)
+        store, stages = FitStore(cache), list(chain.from_iterable(plan.chains.values()))
+        pretrained = pretrain(stages, plan.sources, plan.stage_context, store, compute, progress)
+        _run_cells(plan, pretrained, store, compute, ledger, tracker)
 
         history = {
             arm: ArmHistory(
                 keys[arm],
-                [(stage.name, pretrained[stage.job.key]) for stage in chains[arm.regime]],
+                [(stage.name, pretrained[stage.job.key]) for stage in plan.chains[arm]],
                 ledger.verdicts(arm),
             )
             for arm in study.arms
         }
-        failures = {str(arm): cause for arm, cause in ledger.failures().items()}
-        origin = {"study": name} | provenance(
-            study, data, chains, pretrained, stage_context, failures
-        )
-        origin["test_photos_of_seen_people"] = sum(
-            seen_people(f, data.target_groups) for f in folds
-        )
-        origin["fits_by_place"] = ledger.places()
-        tables = faces_table(study, data), ledger.predictions(), ledger.trials()
+        origin = {"study": name} | provenance(plan, pretrained, ledger)
+        tables = faces_table(study, data), ledger.predictions(), ledger.trials(), weights(ledger)
         noted = [table.assign(note=study.short_notice) for table in tables]
         with draft_of(folder := workspace.results(name)) as draft:
             write_stored(stored := Stored(draft, study, origin, history, *noted))
@@ -127,31 +83,45 @@ def run_study(
     return results
 
 
+def _run_cells(
+    plan: Plan,
+    pretrained: dict[str, Outcome],
+    store: FitStore,
+    compute: Compute,
+    ledger: Ledger,
+    tracker: Tracker,
+) -> None:
+    study, runnable, searches = plan.study, [], []
+
+    def conclude(cell: Cell, verdict: Verdict) -> None:
+        ledger.add(cell.arm, cell.fold, verdict)
+        tracker.finish_fold(cell.arm, cell.fold, verdict, ledger.fold_scores(cell.arm, cell.fold))
+
+    for cell in plan.trained_cells:
+        if failure := _pretraining_failure(plan.chains[cell.arm], pretrained):
+            conclude(cell, Verdict([], None, Outcome("failed", failure)))
+            continue
+        shape, log = plan.shapes[cell.arm.model], partial(tracker.log_trial, cell.arm, cell.fold)
+        runnable.append(cell)
+        searches.append(search_cell(study, cell, shape, plan.fit_context, log))
+    with compute.progress.phase("Tuning", len(runnable) * (study.trials + 1), "fits") as phase:
+        scheduler = Scheduler(searches, store, phase, lambda at, end: conclude(runnable[at], end))
+        if not scheduler.done:
+            compute.start()
+            from raytraits.engine.experiment import run_experiment
+
+            parents = {key: outcome.model for key, outcome in pretrained.items() if outcome.model}
+            run_experiment(scheduler, plan.targets, parents, study.workers_per_fit, compute)
+    for cell in plan.cells:
+        if members := study.members(cell.arm):
+            verdict = blend_cell(cell, {arm: ledger.verdict(arm, cell.fold) for arm in members})
+            for trial in verdict.trials:
+                tracker.log_trial(cell.arm, cell.fold, trial)
+            conclude(cell, verdict)
+
+
 def _pretraining_failure(stages: list[Stage], outcomes: dict[str, Outcome]) -> str | None:
     for stage in stages:
         if (outcome := outcomes[stage.job.key]).model is None:
             return f"pretraining on {stage.name} {outcome.status}: {outcome.reason}"
     return None
-
-
-def _arm_key(study: Study, arm: Arm, cells: list[Cell], context: Context, data: Prepared) -> str:
-    """Covers all that decides an arm's results, and nothing that concerns only other arms."""
-    first_trials = [
-        context.job(
-            Fit(
-                study.cnn,
-                arm.task,
-                study.traits,
-                study.settings(arm),
-                cell.seed,
-                cell.inner_training,
-                cell.inner_validation,
-            ),
-            cell.parent,
-            keeps_model=False,
-        ).key
-        for cell in cells
-        if cell.arm == arm
-    ]
-    search = study.model_dump(mode="json", include={"trials", "space", "pruning", "threshold"})
-    return digest(arm, first_trials, search, data.target_groups, data.split_groups)

@@ -19,6 +19,7 @@ from raytraits.workspace import Workspace
 
 KINDS = {
     "photos": "aligned faces",
+    "readings": "embeddings, measures and larger crops",
     "stacks": "faces stacked for training",
     "fits": "finished stages, trials and refits",
     "checkpoints": "unfinished stages",

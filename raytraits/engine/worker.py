@@ -7,21 +7,23 @@ import torch
 from torch import Tensor
 
 from raytraits.engine.jobs import VERSIONS
+from raytraits.engine.sharing import Shared
 from raytraits.errors import RaytraitsError
-from raytraits.learn.fit import Images
+from raytraits.learn.fit import Inputs
+from raytraits.learn.shapes import Reading, Shape
 
 RESIDENT_SHARE = 0.25  # of a GPU's free memory, at most, for the faces
 # For trying out placement: Ray reserves GPUs that do not exist, and the CPU computes.
 LOGICAL_GPUS = "RAYTRAITS_LOGICAL_GPUS"
 
 
-def prepare_worker(drivers_versions: tuple[int, str]) -> torch.device:
+def prepare_worker(drivers_versions: tuple[object, ...]) -> torch.device:
     """Returns the device that Ray reserved. Refuses a node whose results would be mislabelled."""
     node = ray.util.get_node_ip_address()
     if drivers_versions != VERSIONS:
         raise RaytraitsError(
-            f"Node {node} has method and PyTorch versions {VERSIONS}, but the driver has "
-            f"{drivers_versions}. Install the same raytraits on every node."
+            f"Node {node} has method, PyTorch and transformers versions {VERSIONS}, but the "
+            f"driver has {drivers_versions}. Install the same raytraits on every node."
         )
     # One thread per fit: the numbers then do not depend on how many cores there are.
     torch.set_num_threads(1)
@@ -50,11 +52,19 @@ def place(device: torch.device) -> str:
     return f"{ray.util.get_node_ip_address()} {device.type}{gpus}"
 
 
-def resident(images: Images, device: torch.device) -> Images | Tensor:
-    """On the GPU if they fit easily, so that no step waits for a copy."""
-    if (
-        device.type == "cuda"
-        and images.nbytes < RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
-    ):
-        return torch.tensor(images, device=device)
-    return images
+class Resident:
+    """Fetches each reading once, and keeps it on the GPU if it fits easily, so no step waits."""
+
+    def __init__(self, shared: Shared, device: torch.device) -> None:
+        self._shared, self._device = shared, device
+        self._held: dict[Reading, Inputs | Tensor] = {}
+
+    def of(self, shape: Shape) -> Inputs | Tensor:
+        if shape.reads not in self._held:
+            inputs, device = self._shared[shape.reads](), self._device
+            room = (
+                RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
+            )
+            fits = inputs.nbytes < room
+            self._held[shape.reads] = torch.tensor(inputs, device=device) if fits else inputs
+        return self._held[shape.reads]

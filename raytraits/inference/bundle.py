@@ -5,7 +5,7 @@ import math
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,11 @@ from safetensors.numpy import save
 
 from raytraits.errors import RaytraitsError
 from raytraits.learn.fit import Arrays, Model
-from raytraits.learn.settings import CnnShape
+from raytraits.learn.shapes import Encoder, dump_shape, load_shape
 from raytraits.results.format import FORMAT_VERSION, require_known_format
 
 INDEX, TRAINING_SET = "index.json", "training-set.safetensors"
+ENCODERS = "encoders"  # where a user may put copies, for a machine that cannot get them
 COVERAGE = 0.9
 
 
@@ -27,9 +28,10 @@ COVERAGE = 0.9
 class Entry:
     """One arm, or one task's `selected`."""
 
+    model: str
     task: str
     regime: str
-    files: list[str]  # a model for each fold
+    files: dict[str, float]  # the models of all folds, each with its share of a prediction
     datasets: list[str]  # all that any stage trained on
     margins: dict[str, float | None]  # by trait: half the width of a rating's interval
 
@@ -81,14 +83,20 @@ def read_arrays(path: Path) -> tuple[Arrays, dict[str, Any]]:
 
 
 def write_model(path: Path, model: Model, thresholds: list[float], notice: str) -> None:
-    about = {"notice": notice, "cnn": asdict(model.shape), "task": model.task}
+    about = {"notice": notice, "shape": dump_shape(model.shape), "task": model.task}
     classes = thresholds if model.task == "classification" else None
     write_arrays(path, model.weights, about | {"traits": model.outputs, "thresholds": classes})
 
 
-def read_model(path: Path) -> Model:
-    weights, about = read_arrays(path)
-    return Model(CnnShape(**about["cnn"]), about["task"], tuple(about["traits"]), weights)
+def read_model(folder: Path, file: str) -> Model:
+    def find(encoder: Encoder) -> Encoder:
+        copy = (folder / ENCODERS / Path(encoder.name).name).resolve()
+        return replace(encoder, name=str(copy), revision=None) if copy.is_dir() else encoder
+
+    weights, about = read_arrays(folder / file)
+    with _plain_errors(folder / file):
+        shape = load_shape(about["shape"], find)
+        return Model(shape, about["task"], tuple(about["traits"]), weights)
 
 
 def copy_for_arm(folder: Path, arm: str, copy: Path) -> None:

@@ -1,7 +1,7 @@
 """Rates photos with the fold models of one arm, after the preparation that they were trained on."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import joblib
@@ -11,13 +11,18 @@ import pandas as pd
 from raytraits.data.inspection import PREPARATION_VERSION, Inspection, inspect_photo
 from raytraits.data.landmark_model import VARIABLE, find_landmark_model
 from raytraits.data.photos import read_photo
+from raytraits.data.views import view
 from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.files import file_digest
 from raytraits.inference.bundle import TRAINING_SET, Entry, read_arrays, read_index, read_model
 from raytraits.inference.fingerprints import has_copy
 from raytraits.inference.looks import is_unlike
+from raytraits.learn.backbone import embed
+from raytraits.learn.fit import Inputs
+from raytraits.learn.loop import CPU
 from raytraits.learn.predict import predict
 from raytraits.learn.settings import SCALE
+from raytraits.learn.shapes import Crops, Embedding, Reading
 from raytraits.progress import Progress
 from raytraits.study.schema import SELECTED
 
@@ -25,6 +30,7 @@ RATED = ("ok", "cut_off")  # the statuses that come with numbers
 PERCEIVED = "perceived_"
 PHOTOS_AT_ONCE = 1000
 FEWEST_FOR_WORKERS = 500  # each has to load the landmark model first
+Seen = tuple[Inspection, dict[Reading, Inputs]]
 
 
 class Predictor:
@@ -36,7 +42,8 @@ class Predictor:
             )
         self.arm = _choose(entries, arm)
         self.entry, self._progress = entries[self.arm], Progress(quiet)
-        self._models = [read_model(models / file) for file in self.entry.files]
+        self._models = [read_model(models, file) for file in self.entry.files]
+        self._readings = list(dict.fromkeys(model.shape.reads for model in self._models))
         self._training_set, _ = read_arrays(models / TRAINING_SET)
         self.traits, self.notice = self._models[0].outputs, str(self._about["notice"])
         classes = "probability of a rating above the training threshold; "
@@ -66,21 +73,24 @@ class Predictor:
             )
         return model
 
-    def _inspect(self, photos: Sequence[Path]) -> Iterator[list[Inspection]]:
-        size, model = self._models[0].shape.image_size, self._landmark_model
+    def _inspect(self, photos: Sequence[Path]) -> Iterator[list[Seen]]:
+        work = joblib.delayed(
+            partial(_see, self._about["crop_size"], self._landmark_model, self._readings)
+        )
         jobs = -1 if len(photos) >= FEWEST_FOR_WORKERS else 1
         with (
             joblib.Parallel(jobs, return_as="generator") as parallel,
             self._progress.phase("Rating", len(photos), "photos") as phase,
         ):
             for start in range(0, len(photos), PHOTOS_AT_ONCE):
-                part, found = photos[start : start + PHOTOS_AT_ONCE], []
-                for one in parallel(joblib.delayed(_inspect)(path, size, model) for path in part):
-                    found.append(one)
+                part = []
+                for found, views in parallel(map(work, photos[start : start + PHOTOS_AT_ONCE])):
+                    part.append((found, {key: _embedded(key, own) for key, own in views.items()}))
                     phase.advance()
-                yield found
+                yield part
 
-    def _block(self, found: list[Inspection]) -> pd.DataFrame:
+    def _block(self, part: list[Seen]) -> pd.DataFrame:
+        found = [one for one, _ in part]
         statuses = ["ok" if one.finding == "one_face" else one.finding for one in found]
         table = pd.DataFrame({"status": statuses, "pose": [one.pose for one in found]})
         table = table.assign(in_training=False, unlike_training=False, note=self.note)
@@ -88,13 +98,17 @@ class Predictor:
             thumbnails, known = np.array([found[row].thumbnail for row in seen]), self._training_set
             trained = np.concatenate([known[f"photos/{name}"] for name in self.entry.datasets])
             table.loc[seen, "in_training"] = has_copy(thumbnails, trained, known["signs"])
-        if not (rated := [row for row, status in enumerate(statuses) if status in RATED]):
+        if not (rated := [row for row, (_, read) in enumerate(part) if read]):
             return table
         crops = np.array([found[row].crop for row in rated])
         table.loc[rated, "unlike_training"] = is_unlike(crops, self._training_set)
-        outputs = [predict(model, crops, np.arange(len(crops))) for model in self._models]
+        inputs = {key: np.array([part[row][1][key] for row in rated]) for key in self._readings}
+        outputs = [
+            predict(one, inputs[one.shape.reads], np.arange(len(rated))) for one in self._models
+        ]
+        means = np.average(np.array(outputs, float), 0, list(self.entry.files.values()))
         numbers = {}
-        for trait, values in zip(self.traits, np.array(outputs, float).mean(0).T, strict=True):
+        for trait, values in zip(self.traits, means.T, strict=True):
             numbers[PERCEIVED + trait] = values
             if (margin := self.entry.margins[trait]) is not None:
                 numbers[f"{PERCEIVED}{trait}_low"] = (values - margin).clip(*SCALE)
@@ -102,21 +116,32 @@ class Predictor:
         return table.join(pd.DataFrame(numbers, rated))
 
 
-def _inspect(path: Path, size: int, model: Path) -> Inspection:
-    return inspect_photo(read_photo(path), size, model)
+def _see(size: int, model: Path, readings: list[Reading], path: Path) -> Seen:
+    found = inspect_photo(content := read_photo(path), size, model)
+    if found.finding not in ("one_face", "cut_off"):
+        return found, {}
+    assert found.frame is not None and found.crop is not None
+    others = (reading for reading in readings if reading != Crops(size))
+    views = {reading: view(reading, content, found.frame, found.landmarks) for reading in others}
+    return found, {Crops(size): found.crop, **views}
+
+
+def _embedded(reading: Reading, values: Inputs) -> Inputs:
+    return embed(reading.encoder, values, CPU) if isinstance(reading, Embedding) else values
 
 
 def _choose(entries: dict[str, Entry], arm: str | None) -> str:
-    """By its whole name or by its regime. Of two tasks, regression comes first."""
+    """By its whole name, its model or its regime. Of two tasks, regression comes first."""
     if arm in entries:
         return str(arm)
-    fitting = {name: entry for name, entry in entries.items() if arm in (None, entry.regime)}
+    fitting = {name: e for name, e in entries.items() if arm in (None, e.model, e.regime)}
     if not fitting:
         raise RaytraitsError(f"There is no model {arm!r}; {nearest_hint(arm, entries)}.")
     for field, preferred in (("task", "regression"), ("regime", SELECTED)):
         fitting = {n: e for n, e in fitting.items() if getattr(e, field) == preferred} or fitting
     if len(fitting) > 1:
         raise RaytraitsError(
-            f"No validation chose among these arms, so name one with --arm: {', '.join(fitting)}."
+            f"{'No validation chose among' if arm is None else f'{arm} fits all'} these arms, "
+            f"so name one with --arm: {', '.join(fitting)}."
         )
     return next(iter(fitting))

@@ -1,1 +1,1 @@
-"""Folds, the network, losses and the training loop. Needs neither Ray nor pydantic."""
+"""Folds, the models, losses and the training loop. Needs neither Ray nor pydantic."""

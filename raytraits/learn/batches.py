@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from raytraits.learn.fit import Examples, Images, Rows
+from raytraits.learn.fit import Examples, Inputs, Rows
 
 # The largest changes, reached at augmentation 1.
 MAX_TURN = math.radians(15)
@@ -17,10 +17,14 @@ MAX_BRIGHTNESS = 0.5  # in input units, where black to white spans 4
 DRAWS_PER_FACE = 7
 
 
-def gather(images: Images | Tensor, rows: Rows, device: torch.device) -> Tensor:
+def gather(inputs: Inputs | Tensor, rows: Rows, device: torch.device) -> Tensor:
+    batch = torch.as_tensor(inputs[rows], device=device)
+    return batch if batch.is_floating_point() else as_pixels(batch)
+
+
+def as_pixels(crops: Tensor) -> Tensor:
     """(faces, 3, size, size) in channels-last memory, black at -2 and white at 2."""
-    pixels = torch.as_tensor(images[rows], device=device)
-    return pixels.permute(0, 3, 1, 2).float().mul_(4 / 255).sub_(2)
+    return crops.permute(0, 3, 1, 2).float().mul_(4 / 255).sub_(2)
 
 
 def epoch_order(examples: Examples, generator: torch.Generator) -> Tensor:

@@ -1,14 +1,17 @@
 """A fit's inputs and outcome as plain data, to send between processes and to make keys of."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from raytraits.learn.settings import CnnShape, Settings, Task
+from raytraits.learn.settings import AnySettings, Settings, Task
+from raytraits.learn.shapes import Shape
 
 Images = NDArray[np.uint8]  # (photos, size, size, RGB)
+Inputs = NDArray[Any]  # a row per photo, of whatever a model reads
 Rows = NDArray[np.int64]
 Labels = NDArray[np.float32]  # (faces, outputs), NaN where unrated
 Arrays = dict[str, NDArray[Any]]
@@ -16,21 +19,27 @@ Arrays = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True)
 class Examples:
-    """Some rows of an image array with their labels and, if they count unequally, weights."""
+    """Some rows of the inputs with their labels and, if they count unequally, weights."""
 
     rows: Rows
     labels: Labels
     weights: NDArray[np.float32] | None = None
+    people: Rows | None = None  # the same number for faces that are left out together
+
+    def some(self, most: int) -> "Examples":
+        """Evenly spaced."""
+        spaced = slice(None, None, math.ceil(len(self.rows) / most))
+        return Examples(self.rows[spaced], self.labels[spaced])
 
 
 @dataclass(frozen=True)
 class Fit:
-    """One run of the training loop. It holds no test face and no test rating."""
+    """One run of the training loop or ridge solver. It holds no test face and no test rating."""
 
-    shape: CnnShape
+    shape: Shape
     task: Task
     outputs: tuple[str, ...]
-    settings: Settings
+    settings: AnySettings
     seed: int
     training: Examples
     validation: Examples | None = None
@@ -39,10 +48,15 @@ class Fit:
     # Per epoch, the validation loss that the best so far must not exceed.
     prune_above: tuple[float, ...] = ()
 
+    @property
+    def loop_settings(self) -> Settings:
+        assert isinstance(self.settings, Settings)
+        return self.settings
+
 
 @dataclass(frozen=True)
 class Model:
-    shape: CnnShape
+    shape: Shape
     task: Task
     outputs: tuple[str, ...]
     weights: Arrays
@@ -56,6 +70,7 @@ class Outcome:
     validation_loss: tuple[float, ...] = ()
     model: Model | None = None
     places: tuple[str, ...] = ()  # the node and device of each worker
+    predictions: Labels | None = field(default=None, compare=False)  # of the rows asked for
 
     @property
     def best_loss(self) -> float:

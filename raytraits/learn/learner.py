@@ -1,6 +1,7 @@
 """A network with its optimiser, on one process or as one member of a data-parallel group."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
 import torch
@@ -8,41 +9,48 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from raytraits.learn.batches import DRAWS_PER_FACE, augment, epoch_order, gather
-from raytraits.learn.fit import Arrays, Examples, Fit, Images, Model
+from raytraits.learn.building import build
+from raytraits.learn.fit import Arrays, Examples, Fit, Inputs, Model
 from raytraits.learn.losses import best_constant, face_losses
-from raytraits.learn.network import Cnn
+from raytraits.learn.network import Network
 from raytraits.learn.settings import Settings
 
 EVALUATION_BATCH = 64
 WARM_UP_SHARE = 0.05
+BACKBONE_SHARE = 0.03  # of the learning rate, for an encoder's pretrained weights
 
 
 class Learner:
     """Group members draw the same random numbers and split each batch, so they act as one."""
 
     def __init__(
-        self, fit: Fit, images: Images | Tensor, parent: Model | None, device: torch.device
+        self, fit: Fit, inputs: Inputs | Tensor, parent: Model | None, device: torch.device
     ) -> None:
-        self.fit, self.images, self.device = fit, images, device
+        self.fit, self.settings, self.inputs, self.device = fit, fit.loop_settings, inputs, device
         grouped = distributed.is_initialized()
         self.rank = distributed.get_rank() if grouped else 0
         self.members = distributed.get_world_size() if grouped else 1
 
         torch.manual_seed(fit.seed)
-        self.network = Cnn(fit.shape, len(fit.outputs), fit.settings.dropout)
+        self.network = build(fit.shape, inputs, len(fit.outputs), self.settings.dropout)
         self.network.offset.copy_(best_constant(fit.task, torch.tensor(fit.training.labels)))
         if parent is not None:
-            self.network.inherit(parent, fit.outputs, fit.settings.frozen_layers)
+            self.network.inherit(parent, fit.outputs, self.settings.frozen_layers)
         self.network.place(device)
-        self.synchronised: nn.Module = (
-            DistributedDataParallel(self.network) if grouped else self.network
-        )
+        if faces := self.network.calibration_faces:
+            with torch.no_grad():
+                self.network.calibrate(gather(inputs, fit.training.some(faces).rows, device))
+        self.synchronised: nn.Module = self.network
+        if grouped:
+            self.synchronised = DistributedDataParallel(
+                self.network, find_unused_parameters=self.network.has_idle_weights
+            )
         self.trainable = [weight for weight in self.network.parameters() if weight.requires_grad]
-        self.optimizer = _optimizer(self.trainable, fit.settings)
+        self.optimizer = _optimizer(self.network, self.settings)
 
     def train_epoch(self, epoch: int) -> float:
         """Train once over the faces and return the mean loss. Epochs count from 0."""
-        examples, settings = self.fit.training, self.fit.settings
+        examples, settings = self.fit.training, self.settings
         # Seeding each epoch afresh lets a checkpoint do without random state.
         seeds = np.random.SeedSequence([self.fit.seed, epoch]).generate_state(1 + self.members)
         generator = torch.Generator().manual_seed(int(seeds[0]))
@@ -60,14 +68,15 @@ class Learner:
             # A member with no face of a short last batch must still join the gradient exchange.
             idle = start + self.rank >= stop
             mine = slice(start, start + 1) if idle else slice(start + self.rank, stop, self.members)
-            pixels = gather(self.images, rows[mine], self.device)
-            outputs = self.synchronised(augment(pixels, draws[mine], settings.augmentation))
+            batch = gather(self.inputs, rows[mine], self.device)
+            outputs = self.synchronised(augment(batch, draws[mine], settings.augmentation))
             loss = face_losses(self.fit.task, outputs, labels[mine]).sum() * (not idle)
             self.optimizer.zero_grad()
             # DDP averages over members; this makes that the mean over the whole batch.
             (loss * self.members / (stop - start)).backward()
             progress = (epoch + (step + 0.5) / len(starts)) / settings.epochs
-            self.optimizer.param_groups[0]["lr"] = _learning_rate(settings, progress)
+            for group in self.optimizer.param_groups:
+                group["lr"] = group["share"] * _learning_rate(settings, progress)
             self.optimizer.step()
             total += loss.detach()
         return self._sum_over_members(total) / len(order)
@@ -79,10 +88,10 @@ class Learner:
         weights = np.ones(count, np.float32) if examples.weights is None else examples.weights
         total = torch.zeros((), device=self.device)
         # A batch_size that was lowered to save memory must save it here too.
-        size = min(EVALUATION_BATCH, 8 * self.fit.settings.batch_size)
+        size = min(EVALUATION_BATCH, 8 * self.settings.batch_size)
         for start in range(0, count, size)[self.rank :: self.members]:
             batch = slice(start, start + size)
-            outputs = self.network(gather(self.images, examples.rows[batch], self.device))
+            outputs = self.network(gather(self.inputs, examples.rows[batch], self.device))
             labels = torch.tensor(examples.labels[batch], device=self.device)
             losses = face_losses(self.fit.task, outputs, labels)
             total += losses @ torch.tensor(weights[batch], device=self.device)
@@ -109,11 +118,16 @@ class Learner:
         return value.item()
 
 
-def _optimizer(weights: list[nn.Parameter], settings: Settings) -> torch.optim.Optimizer:
+def _optimizer(network: Network, settings: Settings) -> torch.optim.Optimizer:
+    by_share = defaultdict(list)
+    for name, weight in network.named_parameters():
+        if weight.requires_grad:
+            by_share[BACKBONE_SHARE if name.startswith("backbone.") else 1.0].append(weight)
+    groups = [{"params": weights, "share": share} for share, weights in by_share.items()]
     # Fused: one pass over each weight in place of one per arithmetic operation.
     if settings.optimizer == "adam":
-        return torch.optim.AdamW(weights, weight_decay=settings.weight_decay, fused=True)
-    return torch.optim.SGD(weights, momentum=0.9, weight_decay=settings.weight_decay, fused=True)
+        return torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+    return torch.optim.SGD(groups, momentum=0.9, weight_decay=settings.weight_decay, fused=True)
 
 
 def _learning_rate(settings: Settings, progress: float) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from raytraits.learn.fit import Arrays, Checkpoint, Examples, Fit, Images, Model, Outcome
+from raytraits.learn.fit import Arrays, Checkpoint, Fit, Inputs, Model, Outcome
 from raytraits.learn.learner import Learner
 from raytraits.learn.losses import constant_loss
 
@@ -21,16 +21,15 @@ PROBE_FACES = 128
 
 def train(
     fit: Fit,
-    images: Images | Tensor,
+    inputs: Inputs | Tensor,
     parent: Model | None = None,
     device: torch.device = CPU,
     resume: Checkpoint | None = None,
     after_epoch: Callable[[Checkpoint], None] | None = None,
 ) -> Outcome:
     """Train, starting from `parent` if given. With validation faces the best epoch is kept."""
-    learner = Learner(fit, images, parent, device)
-    spaced = slice(None, None, math.ceil(len(fit.training.rows) / PROBE_FACES))
-    probe = Examples(fit.training.rows[spaced], fit.training.labels[spaced])
+    learner, settings = Learner(fit, inputs, parent, device), fit.loop_settings
+    probe = fit.training.some(PROBE_FACES)
     loss_before = learner.loss(probe)
 
     training: tuple[float, ...] = ()
@@ -42,8 +41,8 @@ def train(
         learner.network.restore(_part("network/", resume.arrays))
         learner.restore_optimizer(_part("optimizer/", resume.arrays))
 
-    last_epoch = fit.stop_after or fit.settings.epochs
-    while len(training) < last_epoch and not levelled_off(validation, fit.settings.patience):
+    last_epoch = fit.stop_after or settings.epochs
+    while len(training) < last_epoch and not levelled_off(validation, settings.patience):
         if _behind(validation, fit.prune_above):
             return Outcome("pruned", "behind earlier trials", training, validation)
         training += (learner.train_epoch(len(training)),)

@@ -1,38 +1,41 @@
-"""The paper's CNN: two convolution blocks, one hidden layer, one output per trait."""
+"""What all networks have in common: features, then one output per trait."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from raytraits.learn.fit import Arrays, Model
-from raytraits.learn.settings import CnnShape
+
+# Of these, a pretraining stage's values say nothing about the next stage's faces.
+FROM_THE_DATA = ("offset", "standardise.")
 
 
-class Cnn(nn.Module):
+class Network(nn.Module):
     offset: Tensor
+    calibration_faces = 0  # how many training faces `calibrate` wants to see
+    has_idle_weights = False  # which no output depends on
 
-    def __init__(self, shape: CnnShape, outputs: int, dropout: float = 0.0) -> None:
-        super().__init__()
-        first, second, kernel = shape.first_channels, shape.second_channels, shape.kernel_size
-        self.first = nn.Conv2d(3, first, kernel, padding=kernel // 2)
-        self.second = nn.Conv2d(first, second, kernel, padding=kernel // 2)
-        grown = 1 - kernel % 2  # an even kernel adds a row and a column
-        side = ((shape.image_size + grown) // 2 + grown) // 2
-        self.hidden = nn.Linear(second * side * side, shape.hidden_units)
+    def add_head(self, features: int, outputs: int, dropout: float) -> None:
         self.dropout = nn.Dropout(dropout)
-        self.head = nn.Linear(shape.hidden_units, outputs)
+        self.head = nn.Linear(features, outputs)
         # The best constant answer, so that training starts at the floor and not far below it.
         self.register_buffer("offset", torch.zeros(outputs))
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        """(faces, 3, size, size) -> (faces, outputs): ratings, or logits for a classifier."""
-        # Pooling before ReLU gives the same values for a quarter of the ReLUs.
-        maps = functional.max_pool2d(self.first(pixels), 2).relu()
-        maps = functional.max_pool2d(self.second(maps), 2).relu()
-        # In channels-last memory this order of features needs no copy.
-        features = self.hidden(maps.permute(0, 2, 3, 1).flatten(1)).relu()
-        outputs: Tensor = self.head(self.dropout(features)) + self.offset
+    def features(self, inputs: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def layers(self) -> Sequence[nn.Module]:
+        """Those that `frozen_layers` counts, from the input up."""
+        return ()
+
+    def calibrate(self, inputs: Tensor) -> None:
+        raise NotImplementedError
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """(faces, ...) -> (faces, outputs): ratings, or logits for a classifier."""
+        outputs: Tensor = self.head(self.dropout(self.features(inputs))) + self.offset
         return outputs
 
     def inherit(self, parent: Model, outputs: tuple[str, ...], frozen_layers: int) -> None:
@@ -42,18 +45,23 @@ class Cnn(nn.Module):
             if name.startswith("head."):
                 for output in set(outputs) & set(parent.outputs):
                     weights[name][outputs.index(output)] = inherited[parent.outputs.index(output)]
-            elif name != "offset":
+            elif not name.startswith(FROM_THE_DATA):
                 weights[name] = inherited
         self.restore(weights)
-        for layer in (self.first, self.second, self.hidden)[:frozen_layers]:
+        for layer in self.layers()[:frozen_layers]:
             layer.requires_grad_(False)
 
+    def own_state(self) -> dict[str, Tensor]:
+        """All that a stored model must hold."""
+        return self.state_dict()
+
     def export(self) -> Arrays:
-        state = self.state_dict()
+        state = self.own_state()
         return {name: np.array(value.cpu().numpy(), order="C") for name, value in state.items()}
 
     def restore(self, weights: Arrays) -> None:
-        self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+        for name, value in self.own_state().items():
+            value.copy_(torch.tensor(weights[name]))
 
     def place(self, device: torch.device) -> None:
         # Channels-last is the layout of the fast convolution and pooling kernels.

@@ -5,10 +5,15 @@ from typing import Literal
 
 Task = Literal["regression", "classification"]
 SCALE = (1.0, 7.0)
+MOST_LAYERS = 6  # of an encoder's, that an embedding keeps
+# Solving on an embedding takes memory in the square of the faces, and time in their cube.
+MOST_RIDGE_FACES = 10_000
 
 
 @dataclass(frozen=True)
 class Settings:
+    """For the training loop."""
+
     epochs: int = field(default=20, metadata={"ge": 1, "le": 10_000})
     batch_size: int = field(default=20, metadata={"ge": 1})
     learning_rate: float = field(default=0.001, metadata={"gt": 0})
@@ -17,14 +22,27 @@ class Settings:
     weight_decay: float = field(default=0.01, metadata={"ge": 0})
     dropout: float = field(default=0.1, metadata={"ge": 0, "le": 0.95})
     augmentation: float = field(default=0.3, metadata={"ge": 0, "le": 1})
-    frozen_layers: int = field(default=0, metadata={"ge": 0, "le": 3})
+    frozen_layers: int = field(default=0, metadata={"ge": 0, "le": 4})
     patience: int | None = field(default=None, metadata={"ge": 1})
 
 
 @dataclass(frozen=True)
-class CnnShape:
-    image_size: int = field(default=64, metadata={"ge": 8, "le": 512})
-    first_channels: int = field(default=16, metadata={"ge": 1, "le": 1024})
-    second_channels: int = field(default=32, metadata={"ge": 1, "le": 1024})
-    kernel_size: int = field(default=5, metadata={"ge": 1, "le": 15})
-    hidden_units: int = field(default=128, metadata={"ge": 1, "le": 8192})
+class RidgeSettings:
+    """For a linear head. Its penalty is the one that best predicts people who are left out."""
+
+    penalty_factor: float = field(default=1.0, metadata={"gt": 0})
+
+
+@dataclass(frozen=True)
+class LayerSettings(RidgeSettings):
+    """For a linear head on an embedding."""
+
+    top_layers: int = field(default=4, metadata={"ge": 0, "le": MOST_LAYERS})
+
+
+@dataclass(frozen=True)
+class KernelSettings(LayerSettings):
+    gamma: float = field(default=0.3, metadata={"ge": 0.001, "le": 10})
+
+
+AnySettings = Settings | RidgeSettings

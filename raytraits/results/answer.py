@@ -16,7 +16,9 @@ FLOOR_NAMES = {"regression": "the mean rating", "classification": "the majority 
 
 def label(study: Study, model: Any, regime: Any) -> str:
     """An arm's name within a task."""
-    return str(regime if len(study.models) == 1 or model == regime else f"{model} {regime}")
+    if len(study.models) == 1 or model == regime:
+        return str(regime)
+    return str(model) if len(study.regimes) == 1 else f"{model} {regime}"
 
 
 def main_task(study: Study, scores: pd.DataFrame) -> str:

@@ -46,7 +46,7 @@ class Checkup:
             f"\n{self.stages + self.trials + self.refits:,} fits: {self.stages} pretraining "
             f"stages, {self.trials:,} trials and {self.refits} final models.\n"
             f"Roughly {least if least == most else f'{least} to {most}'} on {self.cores} CPU "
-            f"core{'s' * (self.cores != 1)} like this machine's, if no fit is cached."
+            f"core{'s' * (self.cores != 1)} like this machine's, if no fit or embedding is cached."
         )
         yield Text(self.notice)
 

@@ -33,6 +33,8 @@ def write_stored(stored: Stored) -> None:
     folder, notice = stored.folder, stored.study.notice
     for name in ("faces", "predictions", "trials"):
         write_csv(getattr(stored, name), folder / f"{name}.csv")
+    if len(stored.weights):
+        write_csv(stored.weights, folder / "weights.csv")
     (folder / "study.yaml").write_text(f"# {notice}\n{dump_study(stored.study)}", "utf-8")
     about: dict[str, Any] = {"format_version": FORMAT_VERSION, "notice": notice}
     (folder / "history.json").write_text(json.dumps(about | {"arms": dump_history(stored.history)}))

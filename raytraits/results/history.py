@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from raytraits.learn.fit import Outcome
-from raytraits.learn.settings import Settings
 from raytraits.results.records import FoldId, Trial, Verdict
 from raytraits.study.schema import Arm
 
@@ -30,9 +29,7 @@ def dump_history(history: History) -> list[dict[str, Any]]:
                 {
                     "repeat": fold.repeat,
                     "fold": fold.number,
-                    "trials": [
-                        {"settings": asdict(t.settings), **_dump(t.outcome)} for t in v.trials
-                    ],
+                    "trials": [{"settings": t.settings, **_dump(t.outcome)} for t in v.trials],
                     "winner": v.winner and v.winner.number,
                     "refit": _dump(v.refit),
                 }
@@ -55,7 +52,7 @@ def load_history(arms: list[dict[str, Any]]) -> History:
 
 
 def _verdict(fold: dict[str, Any]) -> Verdict:
-    trials = [Trial(n, Settings(**t["settings"]), _load(t)) for n, t in enumerate(fold["trials"])]
+    trials = [Trial(n, t["settings"], _load(t)) for n, t in enumerate(fold["trials"])]
     winner = None if fold["winner"] is None else trials[fold["winner"]]
     return Verdict(trials, winner, _load(fold["refit"]))
 

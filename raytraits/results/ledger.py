@@ -2,24 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
 from raytraits.learn.fit import Labels, Model
 from raytraits.learn.folds import Groups
-from raytraits.learn.settings import Settings, Task
-from raytraits.results.records import Floats, Fold, FoldId, Verdict
+from raytraits.learn.settings import Task
+from raytraits.results.records import WEIGHT_OF, Floats, Fold, FoldId, Verdict
 from raytraits.results.scores import ARM, score
 from raytraits.study.schema import FLOOR, SELECTED, Arm, Study
 
-TRIAL_COLUMNS = [
-    *ARM,
-    *("repeat", "fold", "trial", "status", "inner_loss"),
-    *(field.name for field in fields(Settings)),
-    *("best_epoch", "epochs_run", "winner", "selected", "reason"),
-]
+BEFORE_SETTINGS = [*ARM, "repeat", "fold", "trial", "status", "inner_loss"]
+AFTER_SETTINGS = ["best_epoch", "epochs_run", "winner", "selected", "reason"]
+WHOLE_NUMBERS = ["epochs", "batch_size", "frozen_layers", "patience", "top_layers", "best_epoch"]
 
 
 class Ledger:
@@ -29,17 +26,18 @@ class Ledger:
         self._study, self._ratings, self._folds = study, ratings, folds
         self._faces = faces[["image", "person"]].assign(group=groups)
         self._verdicts: dict[tuple[Arm, FoldId], Verdict] = {}
-        self._predictions: dict[tuple[Arm, FoldId], Labels] = {}
 
-    def add(self, arm: Arm, fold: Fold, verdict: Verdict, predictions: Labels | None) -> None:
-        self._verdicts[arm, fold.id] = verdict
-        if predictions is not None:
-            self._predictions[arm, fold.id] = predictions
+    def add(self, arm: Arm, fold: FoldId, verdict: Verdict) -> None:
+        self._verdicts[arm, fold] = verdict
 
-    def fold_scores(self, arm: Arm, fold: Fold) -> pd.DataFrame | None:
-        if (predictions := self._predictions.get((arm, fold.id))) is None:
+    def verdict(self, arm: Arm, fold: FoldId) -> Verdict:
+        return self._verdicts[arm, fold]
+
+    def fold_scores(self, arm: Arm, fold: FoldId) -> pd.DataFrame | None:
+        if self._verdicts[arm, fold].refit.status != "complete":
             return None
-        return score(self._rows(arm, fold, predictions), resamples=0)
+        whole = next(one for one in self._folds if one.id == fold)
+        return score(self._rows(arm, whole, self._tested(arm, whole)), resamples=0)
 
     def predictions(self) -> pd.DataFrame:
         return pd.concat(self._prediction_blocks(), ignore_index=True)
@@ -47,9 +45,13 @@ class Ledger:
     def verdicts(self, arm: Arm) -> dict[FoldId, Verdict]:
         return {fold.id: self._verdicts[arm, fold.id] for fold in self._folds}
 
-    def stand_in(self, arm: Arm, fold: Fold) -> Arm:
-        """The arm itself or, for `selected`, the one that this fold chose."""
-        return (arm.regime == SELECTED and self._selected(arm.task, fold)) or arm
+    def shares(self, arm: Arm, fold: Fold) -> dict[Arm, float]:
+        """The trained arms whose models in this fold make up the arm's predictions."""
+        own = (arm.model == SELECTED and self._selected(arm.task, fold)) or arm
+        if not (members := self._study.members(own)):
+            return {own: 1.0}
+        weights = self._verdicts[own, fold.id].trials[0].settings
+        return {one: share for one in members if (share := weights.get(f"{WEIGHT_OF}{one}"))}
 
     def models(self) -> Iterator[tuple[Arm, Fold, Model]]:
         for arm in self._study.arms:
@@ -67,7 +69,7 @@ class Ledger:
         failures: dict[Arm, str] = {}
         for arm in self._study.arms:
             for fold in self._folds:
-                if (refit := self._verdicts[arm, fold.id].refit).model is None:
+                if (refit := self._verdicts[arm, fold.id].refit).status != "complete":
                     failures.setdefault(arm, f"{fold.id}: {refit.reason}")
         return failures
 
@@ -89,13 +91,16 @@ class Ledger:
             for arm in self._study.arms:
                 if arm.task == task and arm not in failures:
                     for fold in self._folds:
-                        yield self._rows(arm, fold, self._predictions[arm, fold.id])
+                        yield self._rows(arm, fold, self._tested(arm, fold))
             picks = [(fold, pick) for fold in self._folds if (pick := self._selected(task, fold))]
             if len(picks) == len(self._folds):
                 for fold, pick in picks:
-                    yield self._rows(
-                        Arm(SELECTED, task, SELECTED), fold, self._predictions[pick, fold.id]
-                    )
+                    yield self._rows(Arm(SELECTED, task, SELECTED), fold, self._tested(pick, fold))
+
+    def _tested(self, arm: Arm, fold: Fold) -> Labels:
+        predictions = self._verdicts[arm, fold.id].refit.predictions
+        assert predictions is not None
+        return predictions
 
     def _rows(self, arm: Arm, fold: Fold, predictions: Labels | Floats) -> pd.DataFrame:
         traits, count = self._study.traits, len(fold.test)
@@ -125,19 +130,22 @@ class Ledger:
                     outcome, won = trial.outcome, trial is verdict.winner
                     rows.append(
                         asdict(arm)
-                        | asdict(trial.settings)
+                        | trial.settings
                         | {
                             "repeat": fold.id.repeat,
                             "fold": fold.id.number,
                             "trial": trial.number,
                             "status": outcome.status,
                             "inner_loss": trial.inner_loss,
-                            "best_epoch": None if trial.inner_loss is None else outcome.best_epoch,
+                            "best_epoch": trial.best_epoch,
                             "epochs_run": len(outcome.training_loss),
                             "winner": won,
                             "selected": won and arm == self._selected(arm.task, fold),
                             "reason": outcome.reason,
                         }
                     )
-        types = {"inner_loss": "float64", "best_epoch": "Int64", "patience": "Int64"}
-        return pd.DataFrame(rows, columns=TRIAL_COLUMNS).astype(types)
+        settings = self._study.setting_names
+        weights = [name for row in rows for name in row if name.startswith(WEIGHT_OF)]
+        columns = [*BEFORE_SETTINGS, *dict.fromkeys([*settings, *weights]), *AFTER_SETTINGS]
+        table = pd.DataFrame(rows, columns=columns).astype({"inner_loss": "float64"})
+        return table.astype({name: "Int64" for name in WHOLE_NUMBERS if name in table})

@@ -1,10 +1,9 @@
 """Saved views for MLflow's table of runs, which by itself shows no score."""
 
 import json
-from dataclasses import fields
 
-from raytraits.learn.settings import Settings
 from raytraits.results.metrics import HEADLINE
+from raytraits.study.schema import Study
 
 VIEW_TAG = "mlflow.sharedViewState."
 ARMS_VIEW = "arms"
@@ -15,10 +14,10 @@ LATEST = {RESULTS_TAG: "latest"}
 MOST_TRAITS = 6
 
 
-def view_tags(tasks: list[str], traits: list[str], has_ceiling: bool) -> dict[str, str]:
+def view_tags(study: Study, traits: list[str], has_ceiling: bool) -> dict[str, str]:
     """`traits` as they stand in the metrics' names."""
     scores = []
-    for task in tasks:
+    for task in study.tasks:
         names = [
             f"{HEADLINE[task]}_{end}" for end in ("mean_low", "mean_high", *traits[:MOST_TRAITS])
         ]
@@ -31,8 +30,8 @@ def view_tags(tasks: list[str], traits: list[str], has_ceiling: bool) -> dict[st
     trials = {
         "searchFilter": "tags.level = 'trial'",
         "selectedColumns": _columns("metrics", ["inner_loss"])
-        + _columns("tags", ["regime", "fold", "outcome"])
-        + _columns("params", [field.name for field in fields(Settings)]),
+        + _columns("tags", ["model", "regime", "fold", "outcome"])
+        + _columns("params", study.setting_names),
         # In the default order, by time, MLflow would hide each trial under its fold.
         "orderByKey": "metrics.`inner_loss`",
         "orderByAsc": True,

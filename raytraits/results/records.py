@@ -1,15 +1,16 @@
 """What the engine hands over about folds, trials and finished cells."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raytraits.learn.fit import Outcome, Rows
-from raytraits.learn.settings import Settings, Task
+from raytraits.learn.settings import Task
 
 Floats = NDArray[np.float64]
+WEIGHT_OF = "weight."  # with an arm's name, one of an ensemble's settings
 
 
 class FoldId(NamedTuple):
@@ -37,7 +38,7 @@ class Fold:
 @dataclass(frozen=True)
 class Trial:
     number: int
-    settings: Settings
+    settings: dict[str, Any]
     outcome: Outcome
 
     @property
@@ -45,10 +46,16 @@ class Trial:
         """None for a diverged or crashed trial, whose losses mean nothing."""
         return self.outcome.best_loss if self.outcome.status in ("complete", "pruned") else None
 
+    @property
+    def best_epoch(self) -> int | None:
+        """None too for a model that is solved in one step."""
+        has_epochs = self.outcome.training_loss and self.inner_loss is not None
+        return self.outcome.best_epoch if has_epochs else None
+
 
 @dataclass(frozen=True)
 class Verdict:
-    """How a cell ended. It failed if its refit has no model; an untuned cell has no winner."""
+    """How a cell ended. It failed if its refit is not complete; an untuned cell has no winner."""
 
     trials: list[Trial]
     winner: Trial | None

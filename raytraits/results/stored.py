@@ -16,7 +16,9 @@ from raytraits.study.reading import load_study
 from raytraits.study.schema import Study
 
 FACE_TEXTS = r"dataset|image|person|status|reason|pose|note|subgroup:.*"
-FIT_TEXTS = r"model|task|regime|image|person|trait|group|status|optimizer|schedule|reason|note"
+FIT_TEXTS = (
+    r"model|task|regime|image|person|trait|measure|group|status|optimizer|schedule|reason|note"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,7 @@ class Stored:
     faces: pd.DataFrame
     predictions: pd.DataFrame
     trials: pd.DataFrame
+    weights: pd.DataFrame  # empty without a model on landmarks
 
     @property
     def target_faces(self) -> pd.DataFrame:
@@ -55,14 +58,17 @@ def load_stored(results: str | Path) -> Stored:
     try:
         provenance = json.loads((folder / "provenance.json").read_bytes())
         require_known_format(provenance, folder)
+        _, study = load_study(folder / "study.yaml")
+        measured = (folder / "weights.csv").exists()
         stored = Stored(
             folder,
-            load_study(folder / "study.yaml")[1],
+            study,
             provenance,
             load_history(json.loads((folder / "history.json").read_bytes())["arms"]),
             read_csv(folder / "faces.csv", FACE_TEXTS),
             read_csv(folder / "predictions.csv", FIT_TEXTS),
             read_csv(folder / "trials.csv", FIT_TEXTS),
+            read_csv(folder / "weights.csv", FIT_TEXTS) if measured else pd.DataFrame(),
         )
         _require_whole(stored)
     except (ValueError, KeyError, TypeError, AttributeError, FileNotFoundError) as error:

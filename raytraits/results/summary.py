@@ -79,7 +79,7 @@ class Results:
             yield from _tables(pd.concat(shown), options.max_width)
             facts = self.study, self.scores, self.comparisons, str(task)
             yield Text(how_well(*facts))
-            if len(self.study.regimes) * len(self.study.models) > 1:
+            if sum(arm.task == task for arm in self.study.arms) > 1:
                 yield Text(which_arm(*facts))
         if SELECTED in set(self.scores.regime):
             yield Text("selected: in each fold, the arm with the least validation loss.")
@@ -130,7 +130,9 @@ def _tables(scores: pd.DataFrame, width: int) -> Iterator[Table]:
 
 
 def _label(model: Any, task: Any, regime: Any) -> str:
-    return {FLOOR: FLOORS[task], SELECTED: SELECTED}.get(regime, f"{model} {regime}".strip())
+    if regime == FLOOR:
+        return FLOORS[task]
+    return str(model) if model == regime else f"{model} {regime}".strip()
 
 
 def _number(value: Any) -> str:

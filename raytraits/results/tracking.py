@@ -6,15 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import partial
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
 from raytraits.files import digest, file_digest
 from raytraits.learn.fit import Outcome
-from raytraits.learn.settings import Settings
 from raytraits.progress import Progress
 from raytraits.results import attachments
+from raytraits.results.answer import label
 from raytraits.results.metrics import HEADLINE
 from raytraits.results.mlflow_store import Content, RunStore
 from raytraits.results.mlflow_views import HEADLINE_METRIC, LATEST, view_tags
@@ -22,7 +22,9 @@ from raytraits.results.records import FoldId, Trial, Verdict
 from raytraits.results.scores import ARM, MEAN, score
 from raytraits.results.stored import Stored
 from raytraits.results.summary import Results
+from raytraits.study.models import TUNED
 from raytraits.study.schema import FLOOR, SELECTED, Arm, Study
+from raytraits.study.space import dump_space
 from raytraits.workspace import Workspace
 
 SHOWN_DIGITS = 4  # MLflow's table cuts longer numbers off
@@ -35,7 +37,7 @@ class Tracker:
     def __init__(self, name: str, study: Study, workspace: Workspace, progress: Progress) -> None:
         self._study, self._progress = study, progress
         has_ceiling = bool(study.ceiling_from or study.datasets[study.target].has_single_ratings)
-        views = view_tags(list(study.tasks), list(map(_metric_name, study.traits)), has_ceiling)
+        views = view_tags(study, list(map(_metric_name, study.traits)), has_ceiling)
         self._connect = partial(RunStore, workspace, name, study.notice, views)
         self._store: RunStore | None = None
         self._broken = False
@@ -53,8 +55,8 @@ class Tracker:
                 self._write(partial(RunStore.abandon, key=key))
 
     def start_arm(self, arm: Arm, key: str) -> None:
-        study, stages = self._study, self._study.regimes[arm.regime].stages
-        params = _params(study, arm, study.settings(arm), " then ".join(map(str, stages)) or "none")
+        study, stages = self._study, self._study.stages(arm)
+        params = _params(study, arm, " then ".join(map(str, stages)) or "none")
         # Not parameters: Compare would plot them first, with made-up values for the baseline.
         pretraining = {f"pretraining.{k}": v for k, v in vars(study.pretraining).items() if stages}
         for number, stage in enumerate(stages, 1):
@@ -63,6 +65,8 @@ class Tracker:
         # Runs with the same results but other names or wording are different runs.
         key = self._arm_keys[arm] = digest(key, params, tags)
         name = f"{arm.regime} ({arm.model}, {arm.task})"
+        if len(study.models) > 1:
+            name = f"{label(study, arm.model, arm.regime)} ({arm.task})"
         self._later(lambda store: store.open(key, name, None, tags, params))
 
     def log_trial(self, arm: Arm, fold: FoldId, trial: Trial) -> None:
@@ -70,7 +74,7 @@ class Tracker:
             parent, outcome = self._open_fold(store, arm, fold), trial.outcome
             key = digest(parent, trial.number)
             tags = self._tags(arm, "trial") | _fold_tags(fold) | {"trial": str(trial.number)}
-            store.open(key, f"trial {trial.number}", parent, tags, _texts(asdict(trial.settings)))
+            store.open(key, f"trial {trial.number}", parent, tags, _texts(trial.settings))
             losses = {} if trial.inner_loss is None else {"inner_loss": trial.inner_loss}
             ending = {"outcome": outcome.status, "reason": outcome.reason}
             store.finish(key, Content(STATUS[outcome.status], ending, losses, _curves("", outcome)))
@@ -82,10 +86,7 @@ class Tracker:
     ) -> None:
         tags, metrics = {"reason": verdict.refit.reason}, _metrics("", scores)
         if winner := verdict.winner:
-            chosen = asdict(winner.settings) | {
-                "trial": winner.number,
-                "best_epoch": winner.outcome.best_epoch,
-            }
+            chosen = winner.settings | {"trial": winner.number, "best_epoch": winner.best_epoch}
             tags |= _texts({f"winner.{name}": value for name, value in chosen.items()})
             metrics["inner_loss"] = winner.outcome.best_loss
         content = Content(
@@ -116,7 +117,7 @@ class Tracker:
     def _finish_selected(self, arm: Arm, results: Results) -> None:
         members = [member for member in self._study.arms if member.task == arm.task]
         key = self._arm_keys[arm] = digest([self._arm_keys[member] for member in members])
-        params = _params(self._study, arm, self._study.training, "by validation")
+        params = _params(self._study, arm, "by validation")
         name, tags = f"{SELECTED} ({arm.task})", self._tags(arm, SELECTED) | LATEST
         self._later(lambda store: store.open(key, name, None, tags, params))
         datasets = {name: None for member in members for name in self._study.trained_on(member)}
@@ -186,15 +187,21 @@ def _texts(values: Mapping[str, object]) -> dict[str, str]:
     return {name: str(value) for name, value in values.items()}
 
 
-def _params(study: Study, arm: Arm, training: Settings, stages: str) -> dict[str, str]:
+def _params(study: Study, arm: Arm, stages: str) -> dict[str, str]:
     plain = {"target", "folds", "folds_by", "repeats", "trials", "seed", "pruning"}
     params = study.model_dump(mode="json", include=plain | {"validation_share", "workers_per_fit"})
-    space = {name: span.model_dump(exclude_defaults=True) for name, span in study.space.items()}
-    for section, values in {
-        "cnn": vars(study.cnn),
-        "training": vars(training),
-        "space": space,
-    }.items():
+    sections: dict[str, dict[str, Any]] = {}
+    if members := study.members(arm) if arm.model != SELECTED else None:
+        params["of"] = ", ".join(map(str, members))
+    elif arm.model != SELECTED:
+        entry = study.models[arm.model]
+        own = entry.model_dump(mode="json") | (vars(study.cnn) if entry.kind == "cnn" else {})
+        sections = {
+            entry.kind: {key: own[key] for key in own if key not in ("kind", *TUNED)},
+            "training": vars(study.settings(arm)),
+            "space": dump_space(study.searched(arm)),
+        }
+    for section, values in sections.items():
         params |= {f"{section}.{name}": value for name, value in values.items()}
     return _texts(asdict(arm) | params | {"stages": stages})
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.study.messages import describe
 from raytraits.study.schema import Study
-from raytraits.study.space import DEFAULT_SPACE, Range
+from raytraits.study.space import DEFAULT_SPACE, dump_space
 from raytraits.study.tables import on_s3
 
 MAX_BYTES = 1_000_000
@@ -72,14 +72,13 @@ def dump_study(study: Study) -> str:
     content = study.model_dump(mode="json")
     brief = study.model_dump(mode="json", exclude_defaults=True)
     content["datasets"] = brief["datasets"]
-    content["space"] = _dump_space(study.space)
+    content["space"] = dump_space(study.space)
+    for arm in study.trained_arms:
+        if not study.models[arm.model].is_network:
+            own = {"training": vars(study.settings(arm)), "space": dump_space(study.searched(arm))}
+            content["models"][arm.model] |= own
+    content = {key: value for key, value in content.items() if key not in study.idle_sections}
     return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None)
-
-
-def _dump_space(space: Mapping[str, Range]) -> dict[str, Any]:
-    return {
-        name: span.model_dump(mode="json", exclude_defaults=True) for name, span in space.items()
-    }
 
 
 def _find(study: str) -> tuple[Path, Path]:
@@ -126,7 +125,9 @@ def _unshared(value: Any, allowance: list[int], depth: int) -> Any:
 def _override(content: dict[str, Any], key: str, value: object) -> None:
     *parents, last = key.split(".")
     if parents[:1] == ["space"] and "space" not in content:
-        content["space"] = _dump_space(DEFAULT_SPACE)
+        content["space"] = dump_space(DEFAULT_SPACE)
+    if parents[:1] == ["models"] and isinstance(kinds := content.get("models", ["cnn"]), list):
+        content["models"] = {str(kind): {} for kind in kinds}
     section = content
     for parent in parents:
         if section.get(parent) is None:
@@ -134,7 +135,9 @@ def _override(content: dict[str, Any], key: str, value: object) -> None:
         section = section[parent]
         if not isinstance(section, dict):
             raise RaytraitsError(f"--set {key}: {parent} holds no keys; set {parent} as a whole.")
-    if value is None and parents in (["regimes"], ["space"]):
+    if value is None and key in Study.model_fields:
+        content.pop(key, None)
+    elif value is None and parents in (["models"], ["regimes"], ["space"]):
         if last not in section:
             raise RaytraitsError(
                 f"--set {key}: there is no {last!r}; {nearest_hint(last, section)}."
@@ -152,7 +155,17 @@ def _with_absolute_paths(study: Study, base: str) -> Study:
         if info := dataset.info:
             absolute["info"] = info.model_copy(update={"table": _absolute(info.table, base)})
         datasets[name] = dataset.model_copy(update=absolute)
-    return study.model_copy(update={"datasets": datasets})
+    models = {
+        name: entry.model_copy(update={"encoder": _encoder(entry.encoder, base)})
+        for name, entry in study.models.items()
+    }
+    return study.model_copy(update={"datasets": datasets, "models": models})
+
+
+def _encoder(name: str, base: str) -> str:
+    """A folder's absolute path, or else a name on Hugging Face."""
+    path = Path(_absolute(name, "." if on_s3(base) else base))
+    return str(path) if name.startswith(("/", ".", "~")) or path.is_dir() else name
 
 
 def _absolute(location: str, base: str) -> str:

@@ -1,6 +1,5 @@
 """A regime: its pretraining stages, and where its settings differ from the study's."""
 
-import dataclasses
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -8,16 +7,13 @@ from typing import Annotated, Any, Literal
 from pydantic import (
     AfterValidator,
     Field,
-    TypeAdapter,
-    ValidationError,
     model_serializer,
     model_validator,
 )
 
 from raytraits.learn.settings import Settings, Task
-from raytraits.study.base import Section, only_keys
-from raytraits.study.messages import describe
-from raytraits.study.space import SETTING_TYPES
+from raytraits.study.base import Section
+from raytraits.study.space import setting_names, typed_settings
 from raytraits.study.tables import Texts
 
 
@@ -30,7 +26,7 @@ class StageSettings(Settings):
 
     @property
     def settings(self) -> Settings:
-        return Settings(**{name: getattr(self, name) for name in SETTING_TYPES})
+        return Settings(**{name: getattr(self, name) for name in setting_names(Settings)})
 
 
 @dataclass(frozen=True)
@@ -38,23 +34,13 @@ class Pretraining(StageSettings):
     workers: int | None = field(default=None, metadata={"ge": 1})
 
 
-def _some_of(section: type, given: dict[str, Any]) -> dict[str, Any]:
-    only_keys(given, [known.name for known in dataclasses.fields(section)])
-    try:
-        adapter: TypeAdapter[Any] = TypeAdapter(tuple[section], config={"allow_inf_nan": False})  # type: ignore[valid-type]
-        (typed,) = adapter.validate_python([given])
-    except ValidationError as error:
-        raise ValueError(describe(error)[0]) from None
-    return {name: getattr(typed, name) for name in given}
-
-
 class Stage(Section):
     """Written as a name, a list of names that train together, or with settings of its own."""
 
     datasets: Annotated[Texts, Field(min_length=1)]
-    pretraining: Annotated[dict[str, Any], AfterValidator(partial(_some_of, StageSettings))] = (
-        Field(default={})
-    )
+    pretraining: Annotated[
+        dict[str, Any], AfterValidator(partial(typed_settings, StageSettings))
+    ] = Field(default={})
 
     def __str__(self) -> str:
         return "+".join(self.datasets)
@@ -70,7 +56,7 @@ class Stage(Section):
         return {"datasets": names, "pretraining": self.pretraining} if self.pretraining else names
 
 
-Changes = Annotated[dict[str, Any], AfterValidator(partial(_some_of, Settings))]
+Changes = Annotated[dict[str, Any], AfterValidator(partial(typed_settings, Settings))]
 
 
 class Regime(Section):

@@ -9,13 +9,16 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from raytraits import notices
 from raytraits.errors import nearest_hint
-from raytraits.learn.settings import CnnShape, Settings, Task
+from raytraits.learn.settings import AnySettings, Settings, Task
+from raytraits.learn.shapes import CnnShape
 from raytraits.study.base import Name, Section, only_keys
+from raytraits.study.combinations import check_models
 from raytraits.study.dataset import Dataset
-from raytraits.study.regime import Pretraining, Regime
-from raytraits.study.space import DEFAULT_SPACE, Range, typed_space
+from raytraits.study.models import ModelEntry, Models
+from raytraits.study.regime import Pretraining, Regime, Stage
+from raytraits.study.space import DEFAULT_SPACE, RIDGE_SPACE, Range, setting_names, typed_space
 
-# Scored beside the arms, so no regime may take these names.
+# Scored beside the arms, so no model or regime may take these names.
 FLOOR, SELECTED, CEILING = "floor", "selected", "ceiling"
 WHO_IS_PICTURED = (
     "the target must say who is pictured, or one person could be in both a training and a test "
@@ -26,24 +29,25 @@ WHO_IS_PICTURED = (
 
 @dataclass(frozen=True)
 class Arm:
+    """An ensemble, like the floor and `selected`, has its name in place of a regime."""
+
     model: str
     task: Task
     regime: str
 
     def __str__(self) -> str:
-        whole = f"{self.model}-{self.task}-{self.regime}"
-        return f"{SELECTED}-{self.task}" if self.regime == SELECTED else whole
+        return f"{self.model}-{self.task}" + f"-{self.regime}" * (self.regime != self.model)
 
 
 def _keys_of(section: type) -> BeforeValidator:
-    return BeforeValidator(partial(only_keys, valid=[f.name for f in dataclasses.fields(section)]))
+    return BeforeValidator(partial(only_keys, valid=setting_names(section)))
 
 
 class Study(Section):
     target: str
     datasets: dict[Name, Dataset]
     ceiling_from: str | None = None
-    models: tuple[Literal["cnn"], ...] = Field(default=("cnn",), min_length=1)
+    models: Models = Field(default={"cnn": ModelEntry(kind="cnn")})
     tasks: tuple[Task, ...] = Field(default=("regression",), min_length=1)
     regimes: dict[Name, Regime] = Field(default={"baseline": Regime()}, min_length=1)
     folds: int = Field(default=5, ge=2)
@@ -58,25 +62,72 @@ class Study(Section):
     cnn: Annotated[CnnShape, _keys_of(CnnShape)] = CnnShape()
     pretraining: Annotated[Pretraining, _keys_of(Pretraining)] = Pretraining()
     training: Annotated[Settings, _keys_of(Settings)] = Settings()
-    space: Annotated[dict[str, Range], AfterValidator(typed_space)] = DEFAULT_SPACE
+    space: Annotated[dict[str, Range], AfterValidator(partial(typed_space, Settings))] = (
+        DEFAULT_SPACE
+    )
 
     @property
     def arms(self) -> list[Arm]:
+        """Those that are trained, then the ensembles of them."""
+        ensembles = [
+            Arm(name, task, name)
+            for name, entry in self.models.items()
+            if entry.kind == "ensemble"
+            for task in self.tasks
+        ]
+        return [*self.trained_arms, *ensembles]
+
+    @property
+    def trained_arms(self) -> list[Arm]:
         return [
             Arm(model, task, name)
-            for model in self.models
+            for model, entry in self.models.items()
+            if entry.kind != "ensemble"
             for task in self.tasks
             for name, regime in self.regimes.items()
-            if task in (regime.tasks or self.tasks)
+            if task in (regime.tasks or self.tasks) and name in (entry.regimes or self.regimes)
         ]
 
+    def members(self, arm: Arm) -> list[Arm]:
+        """The arms that an ensemble weighs, or else none."""
+        if (entry := self.models[arm.model]).kind != "ensemble":
+            return []
+        models = entry.of or self.models
+        return [one for one in self.trained_arms if one.task == arm.task and one.model in models]
+
+    def stages(self, arm: Arm) -> tuple[Stage, ...]:
+        return () if self.members(arm) else self.regimes[arm.regime].stages
+
     def trained_on(self, arm: Arm) -> list[str]:
-        stages = self.regimes[arm.regime].stages
+        stages = [stage for one in self.members(arm) or [arm] for stage in self.stages(one)]
         return list(dict.fromkeys([self.target, *(name for s in stages for name in s.datasets)]))
 
-    def settings(self, arm: Arm) -> Settings:
+    def settings(self, arm: Arm) -> AnySettings:
         """Those of the arm's trial 0, and of all that is not searched."""
-        return dataclasses.replace(self.training, **self.regimes[arm.regime].changes(arm.task))
+        if not (entry := self.models[arm.model]).is_network:
+            return entry.settings_type(**entry.training)
+        changes = entry.training | self.regimes[arm.regime].changes(arm.task)
+        return dataclasses.replace(self.training, **changes | entry.idle_settings)
+
+    def searched(self, arm: Arm) -> dict[str, Range]:
+        if (entry := self.models[arm.model]).space is not None:
+            return dict(entry.space)
+        names = set(setting_names(entry.settings_type)) - set(entry.idle_settings)
+        space = self.space if entry.is_network else RIDGE_SPACE
+        return {name: span for name, span in space.items() if name in names}
+
+    @property
+    def setting_names(self) -> list[str]:
+        """Of all its models."""
+        return list({name: None for arm in self.trained_arms for name in vars(self.settings(arm))})
+
+    @property
+    def idle_sections(self) -> set[str]:
+        """The keys that none of this study's models has a use for."""
+        idle = set() if any(entry.kind == "cnn" for entry in self.models.values()) else {"cnn"}
+        if not any(entry.is_network for entry in self.models.values()):
+            idle |= {"training", "space", "pretraining", "workers_per_fit"}
+        return idle
 
     @property
     def traits(self) -> tuple[str, ...]:
@@ -92,8 +143,10 @@ class Study(Section):
     @property
     def chains(self) -> int:
         """How many lines of pretraining stages are independent of each other."""
-        firsts = [regime.stages[0] for regime in self.regimes.values() if regime.stages]
-        return len({(frozenset(s.datasets), frozenset(s.pretraining.items())) for s in firsts})
+        firsts = [(arm.model, stage) for arm in self.arms for stage in self.stages(arm)[:1]]
+        return len(
+            {(m, frozenset(s.datasets), frozenset(s.pretraining.items())) for m, s in firsts}
+        )
 
     @property
     def drawn(self) -> bool:
@@ -108,7 +161,7 @@ class Study(Section):
     def short_notice(self) -> str:
         return notices.short_notice(self.drawn, self.folds_by == "photo")
 
-    @field_validator("models", "tasks")
+    @field_validator("tasks")
     @classmethod
     def _each_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(names))
@@ -129,20 +182,17 @@ class Study(Section):
                 raise ValueError(
                     "ceiling_from: needs a data set of single ratings of the target's traits"
                 )
-        if self.trials > 1 and not self.space:
-            raise ValueError(f"space: is empty, so {self.trials} trials would all be the same")
-        if self.trials == 0 and any(self.settings(arm).patience for arm in self.arms):
-            raise ValueError("training.patience: needs validation faces, and trials: 0 has none")
         return self
 
     @model_validator(mode="after")
     def _check_regimes(self) -> Self:
-        for task in set(self.tasks) - {arm.task for arm in self.arms}:
-            raise ValueError(f"tasks: no regime runs {task}")
+        for section, names in (("models", self.models), ("regimes", self.regimes)):
+            for name in {FLOOR, SELECTED, CEILING} & set(names):
+                raise ValueError(
+                    f"{section}.{name}: this name is taken by a row of the results; rename it"
+                )
         for title, regime in self.regimes.items():
             key = f"regimes.{title}"
-            if title in (FLOOR, SELECTED, CEILING):
-                raise ValueError(f"{key}: this name is taken by a row of the results; rename it")
             if regime.tasks and not set(regime.tasks) & set(self.tasks):
                 raise ValueError(f"{key}: none of its tasks is among the study's; remove it")
             for stage in (stage.datasets for stage in regime.stages):
@@ -157,6 +207,11 @@ class Study(Section):
                         f"{key}: the stage {list(stage)} mixes traits and attributes, which have "
                         "different losses; give each kind its own stage"
                     )
+        return self
+
+    @model_validator(mode="after")
+    def _check_models(self) -> Self:
+        check_models(self)
         return self
 
     def _require_dataset(self, key: str, name: str) -> None:

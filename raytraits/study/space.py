@@ -1,15 +1,15 @@
 """The settings that a search may vary, and over what."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, TypeAdapter, ValidationError, model_validator
 
-from raytraits.learn.settings import Settings
+from raytraits.learn.settings import MOST_LAYERS
 from raytraits.study.base import Section, only_keys
 from raytraits.study.messages import describe
 
-SETTING_TYPES = {field.name: field.type for field in dataclasses.fields(Settings)}
 Value = int | float | str | None
 
 
@@ -39,30 +39,57 @@ class Range(Section):
         return value is not None and self.low <= value <= self.high
 
 
+# In the order that `typed_space` gives, since the order decides what is suggested.
 DEFAULT_SPACE = {
-    "learning_rate": Range(low=2e-4, high=5e-3, log=True),
     "batch_size": Range(choices=(10, 20, 40)),
+    "learning_rate": Range(low=2e-4, high=5e-3, log=True),
     "optimizer": Range(choices=("adam", "sgd")),
     "weight_decay": Range(low=1e-4, high=0.1, log=True),
     "dropout": Range(low=0.0, high=0.5),
     "augmentation": Range(low=0.0, high=1.0),
     "frozen_layers": Range(low=0, high=2),
 }
+RIDGE_SPACE = {
+    "penalty_factor": Range(low=0.5, high=4.0, log=True),
+    "top_layers": Range(low=2, high=MOST_LAYERS),
+    "gamma": Range(low=0.1, high=1.0, log=True),
+}
 
 
-def typed_space(space: dict[str, Range]) -> dict[str, Range]:
-    """Give each value its setting's type, refuse those it does not allow, and fix the order."""
-    only_keys(
-        {name: span.model_dump(exclude_defaults=True) for name, span in space.items()},
-        SETTING_TYPES,
-    )
-    return {name: _typed_range(name, space[name]) for name in SETTING_TYPES if name in space}
+def setting_names(kind: type) -> list[str]:
+    return [known.name for known in dataclasses.fields(kind)]
 
 
-def _typed_range(name: str, span: Range) -> Range:
+def typed_settings(kind: type, given: dict[str, Any]) -> dict[str, Any]:
+    """Give each value its setting's type, and refuse those that it does not allow."""
+    only_keys(given, setting_names(kind))
+    try:
+        adapter: TypeAdapter[Any] = TypeAdapter(tuple[kind], config={"allow_inf_nan": False})  # type: ignore[valid-type]
+        (typed,) = adapter.validate_python([given])
+    except ValidationError as error:
+        raise ValueError(describe(error)[0]) from None
+    return {name: getattr(typed, name) for name in given}
+
+
+def typed_space(kind: type, space: dict[str, Range]) -> dict[str, Range]:
+    """Likewise, and in a fixed order."""
+    only_keys(dump_space(space), names := setting_names(kind))
+    return {name: _typed_range(kind, name, space[name]) for name in names if name in space}
+
+
+def dump_space(space: Mapping[str, Range]) -> dict[str, Any]:
+    return {
+        name: span.model_dump(mode="json", exclude_defaults=True) for name, span in space.items()
+    }
+
+
+def _typed_range(kind: type, name: str, span: Range) -> Range:
+    def typed(value: Value) -> Any:
+        return typed_settings(kind, {name: value})[name]
+
     if span.choices:
-        return Range(choices=tuple(dict.fromkeys(_typed(name, value) for value in span.choices)))
-    low, high = _typed(name, span.low), _typed(name, span.high)
+        return Range(choices=tuple(dict.fromkeys(map(typed, span.choices))))
+    low, high = typed(span.low), typed(span.high)
     if isinstance(low, str):
         raise ValueError(f"{name} is not a number; write choices: [{low}, {high}]")
     if low > high:
@@ -70,14 +97,3 @@ def _typed_range(name: str, span: Range) -> Range:
     if span.log and low <= 0:
         raise ValueError(f"{name}: with log: true, low must be above 0, not {low}")
     return Range(low=low, high=high, log=span.log)
-
-
-class _Trial(Section):
-    settings: Settings
-
-
-def _typed(name: str, value: Value) -> Any:
-    try:
-        return getattr(_Trial.model_validate({"settings": {name: value}}).settings, name)
-    except ValidationError as error:
-        raise ValueError(describe(error)[0].removeprefix("settings.")) from None

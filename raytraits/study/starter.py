@@ -9,12 +9,14 @@ from raytraits.notices import PERCEPTION
 
 MUST = "YOU MUST"  # begins a comment without whose answer the study is refused
 STUDY_KEYS = """
+models:
+  - encoder            # predicts best on about a thousand photos; downloads SigLIP (0.8 GB) once
+  - cnn                # the small network, trained from nothing; also: landmarks, ensemble
 tasks: [regression]    # and/or classification
 regimes:
   baseline: []         # no pretraining; other regimes name further data sets
 folds: 5               # no person is in two of them
-trials: 8              # per regime and fold; 0 trains once, untuned
-training: {epochs: 20}
+trials: 8              # per arm and fold; 0 trains once, untuned
 """
 
 

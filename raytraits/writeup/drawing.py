@@ -133,6 +133,17 @@ class Drawer:
         _legend(figure, looks | {"best so far, per fold": best})
         return figure
 
+    def weights(self, table: pd.DataFrame) -> Figure:
+        names = table.measure.unique()
+        figure, panels = _panels(table, "trait", 0.6 + 0.15 * len(names))
+        for axes, rows in panels:
+            axes.axvline(0, color=GREY, linewidth=0.8)
+            axes.hlines(range(len(rows)), rows.low, rows.high, color=COLOURS[0])
+            axes.plot(rows.weight, range(len(rows)), "o", color=COLOURS[0], markersize=3)
+            axes.set_yticks(range(len(names)), list(names), size=7)
+            axes.set(xlabel="weight", ylim=(len(names) - 0.5, -0.5))
+        return figure
+
     def bars(self, names: pd.Series, values: pd.Series, remarks: pd.Series, unit: str) -> Figure:
         figure = Figure((WIDTH, 0.9 + 0.32 * len(names)), layout="constrained")
         axes = figure.subplots()
@@ -174,7 +185,8 @@ def _label_rows(figure: Figure, text: str) -> None:
 
 def _legend(figure: Figure, looks: dict[str, Any]) -> None:
     handles = [Line2D([], [], **look) for look in looks.values()]
-    figure.legend(handles, list(looks), loc="outside upper center", ncols=7, frameon=False)
+    columns = max(1, min(7, 110 // (6 + max(map(len, looks)))))
+    figure.legend(handles, list(looks), loc="outside upper center", ncols=columns, frameon=False)
 
 
 def _cap(axes: Axes, losses: pd.Series) -> None:

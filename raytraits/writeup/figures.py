@@ -15,6 +15,7 @@ from raytraits.results import paper_scores
 from raytraits.results.answer import METRIC_NAMES, label, leading_arm
 from raytraits.results.csv_files import write_csv
 from raytraits.results.metrics import HEADLINE
+from raytraits.results.scores import ARM
 from raytraits.results.summary import Results
 from raytraits.study.schema import SELECTED, Study
 from raytraits.writeup import plot_data
@@ -39,6 +40,7 @@ def plan_figures(results: Results) -> list[Plot]:
     plots = [*_papers(results, drawer)]
     for task in study.tasks:
         plots += [*_scores(results, task, drawer), *_training(results, task, drawer)]
+    plots += _weights(results, drawer)
     plots.append(
         Plot(
             "cleaning",
@@ -140,9 +142,27 @@ def _scores(results: Results, task: str, drawer: Drawer) -> Iterator[Plot]:
     )
 
 
+def _weights(results: Results, drawer: Drawer) -> Iterator[Plot]:
+    if results.stored.weights.empty:
+        return
+    for (model, task, regime), own in results.stored.weights.groupby(ARM, sort=False):
+        yield Plot(
+            f"weights-{model}-{task}-{regime}",
+            "training",
+            f"What goes with raters' impressions: {label(results.study, model, regime)}, {task}",
+            f"The change in {'rating' if task == 'regression' else 'log odds'} per standard "
+            "deviation of a measure, with its range over the folds. Measures that vary together "
+            "share their weight. These are the raters' associations, stereotypes included, and "
+            "say nothing about the people pictured.",
+            plot_data.measure_weights(own),
+            drawer.weights,
+        )
+
+
 def _training(results: Results, task: str, drawer: Drawer) -> Iterator[Plot]:
     trials, curves = results.trials, plot_data.learning_curves(results.stored.history)
     trials = trials[trials.task == task]
+    searched = {arm.model for arm in results.study.trained_arms}
     yield Plot(
         f"learning-curves-{task}",
         "training",
@@ -156,7 +176,7 @@ def _training(results: Results, task: str, drawer: Drawer) -> Iterator[Plot]:
         "training",
         f"Search history, {task}",
         "Each arm and fold has a search of its own. Trial 0 has the stated settings.",
-        plot_data.search_history(trials),
+        plot_data.search_history(trials[trials.model.isin(searched)]),
         drawer.search_history,
     )
     yield Plot(
@@ -165,6 +185,6 @@ def _training(results: Results, task: str, drawer: Drawer) -> Iterator[Plot]:
         f"Which settings mattered, {task}",
         "How much of the trials' rank within their search each setting explains on its own. A "
         "rough guide: the search varies settings together, and favours values that did well.",
-        plot_data.settings_that_mattered(trials),
+        plot_data.settings_that_mattered(trials, results.study.setting_names),
         lambda t: drawer.bars(t.setting, t.share, "best: " + t.best_values, "share of variance"),
     )

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from raytraits.results.answer import listing
+from raytraits.results.answer import label, listing
 from raytraits.results.summary import Results
 from raytraits.study.space import Range
+from raytraits.writeup.model_words import describe_model
 
 LOSSES = {
     "regression": "as a regressor (squared Euclidean loss)",
@@ -14,7 +15,7 @@ THRESHOLDS = {"median": "training folds' median", "midpoint": "scale's midpoint"
 
 
 def methods(results: Results) -> str:
-    parts = _data, _network, _regimes, _folds, _search, _statistics
+    parts = _data, _models, _regimes, _folds, _search, _statistics
     return " ".join(sentence for part in parts for sentence in part(results))
 
 
@@ -30,41 +31,44 @@ def _data(results: Results) -> Iterator[str]:
     )
     if (low, high) != (1, 7):
         yield f"Ratings were mapped linearly from {low:g}-{high:g} to 1-7."
-    side, unaligned = study.cnn.image_size, faces.reason.str.startswith("no face").sum()
+    unaligned = faces.reason.str.startswith("no face").sum()
     yield (
-        f"Faces were aligned by dlib's 68 landmarks and cropped to {side} x {side} pixels"
+        "Faces were aligned and cropped by dlib's 68 landmarks"
         + f"; in {unaligned:,} photos no face was found, and the median frame was used"
         * bool(unaligned)
         + "."
     )
 
 
-def _network(results: Results) -> Iterator[str]:
-    study, cnn = results.study, results.study.cnn
+def _models(results: Results) -> Iterator[str]:
+    study, shapes = results.study, results.stored.provenance["models"]
+    for name, entry in study.models.items():
+        yield describe_model(name, entry, shapes.get(name, {}))
     losses = [LOSSES[task].format(THRESHOLDS[study.threshold]) for task in study.tasks]
-    yield (
-        f"The network had two {cnn.kernel_size} x {cnn.kernel_size} convolutions of "
-        f"{cnn.first_channels} and {cnn.second_channels} channels, each with ReLU and max pooling, "
-        f"and {cnn.hidden_units} hidden units. It was trained {listing(losses)}."
-    )
+    yield f"{'Each' if len(shapes) > 1 else 'It'} was trained {listing(losses)}."
+    solved = [name for name in shapes if not study.models[name].is_network]
+    if solved and "classification" in study.tasks:
+        yield "Ridge classifiers were fitted to 0 and 1, and then calibrated by a discriminant."
 
 
 def _regimes(results: Results) -> Iterator[str]:
-    provenance = results.stored.provenance
+    study, provenance = results.study, results.stored.provenance
     kept = {name: about["kept"] for name, about in provenance["datasets"].items()}
-    for name, regime in results.study.regimes.items():
+    for model, name in dict.fromkeys((arm.model, arm.regime) for arm in study.trained_arms):
+        regime, stages_run = study.regimes[name], provenance["pretraining"][model][name]
         stages = [
             f"{listing(stage.datasets)}{' together' * (len(stage.datasets) > 1)} "
             f"({sum(map(kept.__getitem__, stage.datasets)):,} photos, {ran['epochs']} epochs"
             + f", keeping epoch {ran['kept_epoch']}" * (ran["kept_epoch"] is not None)
             + f", {ran['status']}" * (ran["status"] != "complete")
             + ")"
-            for stage, ran in zip(regime.stages, provenance["pretraining"][name], strict=True)
+            for stage, ran in zip(regime.stages, stages_run, strict=True)
         ]
-        start = (
-            f"was pretrained on {', then '.join(stages)}" if stages else "began from random weights"
-        )
-        yield f"The regime {name} {start}."
+        subject = label(study, model, name)
+        if stages:
+            yield f"The arm {subject} was pretrained on {', then '.join(stages)}."
+        elif study.models[model].kind == "cnn":
+            yield f"The arm {subject} began from random weights."
 
 
 def _folds(results: Results) -> Iterator[str]:
@@ -84,26 +88,38 @@ def _folds(results: Results) -> Iterator[str]:
 
 def _search(results: Results) -> Iterator[str]:
     study, trials = results.study, results.trials
-    searched = [name for name in study.space if study.trials > 1 and trials[name].nunique() > 1]
-    stated: dict[str, list[str]] = {}
-    for arm in study.arms:
-        own = {k: v for k, v in vars(study.settings(arm)).items() if k not in searched and v}
-        stated.setdefault(_settings(own), []).append(f"{arm.regime} {arm.task}")
-    each = [words + f" ({listing(arms)})" * (len(stated) > 1) for words, arms in stated.items()]
-    if searched:
-        space = _settings({name: f"({_range(study.space[name])})" for name in searched})
+    if study.trials > 1:
         yield (
-            f"Each arm had its own search in each fold, of {study.trials} trials: the stated "
-            f"settings, a random draw{', and then TPE (Optuna)' * (study.trials > 2)}. It covered "
-            f"{space}{'; only pretrained layers were frozen' * ('frozen_layers' in searched)}."
+            f"Each trained arm had its own search in each fold, of {study.trials} trials: the "
+            f"stated settings, a random draw{', and then TPE (Optuna)' * (study.trials > 2)}."
         )
-    yield f"{'Fixed were' if searched else 'Settings were not tuned:'} {'; '.join(each)}."
+    for model in dict.fromkeys(arm.model for arm in study.trained_arms):
+        yield from _settings_of(results, model)
     if len(trials) and study.trials == 1:
-        yield f"The epochs were chosen on {study.validation_share:.0%} of the training data."
+        yield f"Epochs and arms were chosen on {study.validation_share:.0%} of the training data."
     elif len(trials):
         yield from _trials(results)
     if results.failures:
         yield f"These arms failed and have no scores: {listing(list(results.failures))}."
+
+
+def _settings_of(results: Results, model: str) -> Iterator[str]:
+    study, trials = results.study, results.trials[results.trials.model == model]
+    arms = [arm for arm in study.trained_arms if arm.model == model]
+    space = {n: span for n, span in study.searched(arms[0]).items() if trials[n].nunique() > 1}
+    space = space if study.trials > 1 else {}
+    stated: dict[str, list[str]] = {}
+    for arm in arms:
+        own = {k: v for k, v in vars(study.settings(arm)).items() if k not in space and v}
+        stated.setdefault(_settings(own), []).append(f"{arm.regime} {arm.task}")
+    each = [words + f" ({listing(names)})" * (len(stated) > 1) for words, names in stated.items()]
+    if space:
+        ranges = _settings({name: f"({_range(span)})" for name, span in space.items()})
+        frozen = "; only pretrained layers were frozen" * ("frozen_layers" in space)
+        yield f"For {model} it covered {ranges}{frozen}."
+    if any(stated):
+        lead = "Fixed were" if space else f"The settings of {model} were not tuned:"
+        yield f"{lead} {'; '.join(each)}."
 
 
 def _trials(results: Results) -> Iterator[str]:
@@ -116,9 +132,10 @@ def _trials(results: Results) -> Iterator[str]:
     if (trials.status == "pruned").any():
         yield "A trial was pruned if it trailed the median of earlier ones after 40% of its epochs."
     if trials.winner.any():
+        stopped = ", up to its best epoch," * bool(trials.best_epoch.notna().any())
         yield (
-            "The best trial that also trained stably on all training data, up to its best epoch, "
-            "then met the test fold once."
+            f"The best trial that also trained stably on all training data{stopped} then met the "
+            "test fold once."
         )
 
 

@@ -1,12 +1,11 @@
 """The numbers behind the figures that are no scores: curves, the search, and cleaning."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
 from raytraits.learn.fit import Outcome
-from raytraits.learn.settings import Settings
 from raytraits.results.history import History
 from raytraits.results.paper_scores import FOLD
 from raytraits.results.scores import ARM
@@ -29,7 +28,7 @@ def learning_curves(history: History) -> pd.DataFrame:
             fits.append((SEARCH if verdict.winner else "final models", *fold, outcome))
         for *fit, outcome in fits:
             curves = {"training": outcome.training_loss, "validation": outcome.validation_loss}
-            for part, curve in curves.items():
+            for part, curve in curves.items() if outcome.training_loss else ():
                 rows += [
                     (*asdict(arm).values(), *fit, part, *point) for point in enumerate(curve, 1)
                 ]
@@ -43,7 +42,7 @@ def search_history(trials: pd.DataFrame) -> pd.DataFrame:
     return trials[[*FOLD, "trial", "status", "inner_loss"]].assign(best_so_far=best)
 
 
-def settings_that_mattered(trials: pd.DataFrame) -> pd.DataFrame:
+def settings_that_mattered(trials: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """Per setting, the share of variance in trials' rank within their search that it explains.
 
     Ranks, because a pruned trial's loss is only known to be poor. The share is adjusted for chance.
@@ -52,7 +51,7 @@ def settings_that_mattered(trials: pd.DataFrame) -> pd.DataFrame:
     for task, own in trials.groupby("task", sort=False):
         cells = [own[column] for column in FOLD]
         rank = own.inner_loss.fillna(np.inf).groupby(cells).rank(pct=True)
-        for name in (field.name for field in fields(Settings)):
+        for name in names:
             varied = own[name].groupby(cells).transform("nunique") > 1
             values, ranks = own[name][varied], rank[varied]
             if len(values) < FEWEST_TRIALS or ranks.var() == 0:
@@ -68,6 +67,12 @@ def settings_that_mattered(trials: pd.DataFrame) -> pd.DataFrame:
             rows.append((task, name, len(ranks), share, _span(best)))
     columns = ["task", "setting", "trials", "share", "best_values"]
     return pd.DataFrame(rows, columns=columns).sort_values("share", ascending=False, kind="stable")
+
+
+def measure_weights(weights: pd.DataFrame) -> pd.DataFrame:
+    """Each measure's mean weight over the folds, with the least and the greatest."""
+    by_measure = weights.groupby([*ARM, "trait", "measure"], sort=False).weight
+    return by_measure.agg(weight="mean", low="min", high="max").reset_index()
 
 
 def cleaning_counts(faces: pd.DataFrame) -> pd.DataFrame:

@@ -93,7 +93,7 @@ def test_the_demo_runs_across_two_hosts_as_on_one(hosts, tmp_path):
     provenance = json.loads((fetched / "demo" / "provenance.json").read_text())
     both = [f"{head} cpu", f"{worker} cpu"]
     assert sorted(provenance["fits_by_place"]) == both
-    stages = [stage for chain in provenance["pretraining"].values() for stage in chain]
+    stages = [stage for chain in provenance["pretraining"]["cnn"].values() for stage in chain]
     assert [sorted(stage["places"]) for stage in stages] == [both] * 5
 
     alone = with_photos_of(fetched, tmp_path / "alone")

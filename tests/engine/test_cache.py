@@ -1,3 +1,4 @@
+from collections import defaultdict
 from dataclasses import fields, replace
 
 import numpy as np
@@ -7,11 +8,13 @@ from raytraits.engine.cache import Cache
 from raytraits.engine.jobs import Context, FitStore
 from raytraits.learn.fit import Examples, Outcome
 from raytraits.learn.loop import train
-from raytraits.learn.settings import CnnShape, Settings
+from raytraits.learn.settings import Settings
+from raytraits.learn.shapes import CnnShape
 from tests.toys import assert_same_weights, toy_faces, toy_fit
 
 IMAGES, LABELS = toy_faces()
-CONTEXT = Context(np.arange(len(IMAGES)), "cpu", 1)
+DIGESTS = np.arange(len(IMAGES))
+CONTEXT = Context(defaultdict(lambda: DIGESTS), "cpu", 1)
 FIT = toy_fit(LABELS, patience=3)
 
 
@@ -37,6 +40,7 @@ def test_every_input_of_a_fit_changes_its_key():
             Examples(rows + 1, labels),
             Examples(rows, labels + 1),
             Examples(rows, labels, labels[:, 0]),
+            Examples(rows, labels, people=rows),
         ],
         "validation": [None, FIT.training],
         "stop_after": [2],
@@ -44,9 +48,10 @@ def test_every_input_of_a_fit_changes_its_key():
     }
     assert set(changes) == {field.name for field in fields(FIT)}
     keys = [key(replace(FIT, **{name: value})) for name in changes for value in changes[name]]
-    contexts = [{"device": "cuda"}, {"workers": 2}, {"crop_digests": CONTEXT.crop_digests + 1}]
+    contexts = [{"device": "cuda"}, {"workers": 2}, {"digests": {FIT.shape.reads: DIGESTS + 1}}]
     keys += [key(context=replace(CONTEXT, **change)) for change in contexts]
     keys += [key(), key(parent="a stage")]
+    keys += [CONTEXT.job(FIT, None, True, predicts=rows[:count]).key for count in (1, 2)]
     assert len(set(keys)) == len(keys)
 
 
@@ -56,17 +61,19 @@ def test_a_photo_that_the_fit_does_not_use_changes_no_key():
         for name, part in vars(FIT).items()
         if isinstance(part, Examples)
     }
-    context = replace(CONTEXT, crop_digests=np.r_[999, CONTEXT.crop_digests])
+    context = replace(CONTEXT, digests={FIT.shape.reads: np.r_[999, DIGESTS]})
     assert key(replace(FIT, **shifted), context) == key()
 
 
 def test_outcomes_come_back_whole_but_crashes_are_not_stored(tmp_path):
     store, outcome = FitStore(Cache(tmp_path)), train(FIT, IMAGES)
+    outcome = replace(outcome, predictions=LABELS)
     store.save_outcome("good", outcome)
     store.save_outcome("bad", Outcome("failed", "out of memory"))
     stored = store.outcome("good")
     assert replace(stored, model=None) == replace(outcome, model=None)
     assert_same_weights(stored.model, outcome.model)
+    np.testing.assert_array_equal(stored.predictions, LABELS)
     assert store.outcome("bad") is None
 
 

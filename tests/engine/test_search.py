@@ -1,6 +1,6 @@
 import math
 import random
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -18,14 +18,14 @@ from tests.toys import SHAPE, toy_faces
 
 IMAGES, LABELS = toy_faces()
 GROUPS = np.arange(len(IMAGES)).astype(str)
-CONTEXT = Context(np.arange(len(IMAGES)), "cpu", 1)
+CONTEXT = Context({SHAPE.reads: np.arange(len(IMAGES))}, "cpu", 1)
 
 
 def searches(parent=None, **changes):
     study = plain_study(cnn=asdict(SHAPE), **changes)
     folds = plan_folds(study, GROUPS, LABELS)
     cells = [plan_cell(study, study.arms[0], fold, GROUPS, LABELS, parent) for fold in folds]
-    return [search_cell(study, cell, CONTEXT, lambda trial: None) for cell in cells]
+    return [search_cell(study, cell, SHAPE, CONTEXT, lambda trial: None) for cell in cells]
 
 
 def drive(search, answer):
@@ -60,17 +60,19 @@ def test_later_suggestions_depend_on_earlier_losses_at_the_default_budget(batch_
 def test_trial_zero_is_the_stated_settings_even_outside_the_space():
     for batch_size in (20, 33):
         verdict, _ = drive(searches(training={"batch_size": batch_size})[0], by_rate)
-        assert verdict.trials[0].settings == replace(plain_study().training, batch_size=batch_size)
+        assert verdict.trials[0].settings == asdict(plain_study().training) | {
+            "batch_size": batch_size
+        }
         assert len(verdict.trials) == 8
 
 
 def test_the_winner_is_refit_on_all_training_faces_up_to_its_best_epoch():
     verdict, jobs = drive(searches()[0], by_rate)
-    assert verdict.winner.settings.learning_rate == min(
-        t.settings.learning_rate for t in verdict.trials
+    assert verdict.winner.settings["learning_rate"] == min(
+        t.settings["learning_rate"] for t in verdict.trials
     )
     refit, trial = jobs[-1].fit, jobs[0].fit
-    assert (refit.settings, refit.stop_after, refit.validation) == (
+    assert (asdict(refit.settings), refit.stop_after, refit.validation) == (
         verdict.winner.settings,
         2,
         None,
@@ -100,7 +102,7 @@ def test_a_really_diverged_trial_never_wins():
     training = {"epochs": 2, "optimizer": "sgd", "learning_rate": 1e6}
     verdict, _ = drive(searches(space=space, training=training)[0], lambda fit: train(fit, IMAGES))
     assert (verdict.trials[0].outcome.status, verdict.trials[0].inner_loss) == ("diverged", None)
-    assert verdict.winner.settings.learning_rate == 0.001
+    assert verdict.winner.settings["learning_rate"] == 0.001
 
 
 def test_a_cell_with_no_usable_trial_fails_with_the_cause():
@@ -113,7 +115,7 @@ def test_a_winner_whose_refit_diverges_gives_way():
     first, _ = drive(searches()[0], by_rate)
 
     def answer(fit):
-        doomed = fit.validation is None and fit.settings == first.winner.settings
+        doomed = fit.validation is None and asdict(fit.settings) == first.winner.settings
         return Outcome("diverged") if doomed else by_rate(fit)
 
     second, _ = drive(searches()[0], answer)

@@ -157,7 +157,9 @@ def test_gpus_are_found_waited_for_and_shared_out(autoscaled, tmp_path):
     assert "The autoscaler can grow it to 5 cores and 2 GPUs" in output
     assert "Waiting for nodes: the next fit needs 1 GPU," in output
     record = provenance(workspace)
-    stages = {place for chain in record["pretraining"].values() for place in chain[0]["places"]}
+    stages = {
+        place for chain in record["pretraining"]["cnn"].values() for place in chain[0]["places"]
+    }
     assert stages == {"127.0.0.1 cpu (GPU 0)", "127.0.0.1 cpu (GPU 1)"}
     assert set(record["fits_by_place"]) <= stages
 

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 from tests.faults.harness import Run, assert_as_if_undisturbed
-from tests.studies import read, stored, write_study
+from tests.studies import SMALL_CNN, read, stored, write_study
 
 
 def test_a_full_disk_and_damaged_entries_cost_only_their_own_work(
@@ -48,7 +48,12 @@ def test_studies_started_at_once_share_a_workspace(study, reference, pretrained)
 
 def test_running_out_of_memory_fails_that_trial_only(isolated, tmp_path):
     # One face takes 67 MB in the first layer, so training on all at once exceeds the limit.
-    cnn = {"image_size": 128, "first_channels": 1024, "second_channels": 1, "kernel_size": 1}
+    cnn = SMALL_CNN | {
+        "image_size": 128,
+        "first_channels": 1024,
+        "second_channels": 1,
+        "kernel_size": 1,
+    }
     study = write_study(
         tmp_path,
         regimes={"baseline": []},

@@ -8,11 +8,11 @@ import pytest
 import torch
 
 from raytraits.learn.batches import augment, epoch_order
+from raytraits.learn.cnn import Cnn
 from raytraits.learn.fit import Examples
 from raytraits.learn.loop import levelled_off, train
-from raytraits.learn.network import Cnn
 from raytraits.learn.predict import predict
-from raytraits.learn.settings import CnnShape
+from raytraits.learn.shapes import CnnShape
 from tests.toys import assert_same_weights, toy_faces, toy_fit
 
 IMAGES, LABELS = toy_faces()
@@ -78,7 +78,7 @@ def test_frozen_layers_keep_the_parents_weights():
     parent = train(toy_fit(LABELS), IMAGES).model
     child = train(toy_fit(LABELS, frozen_layers=2), IMAGES, parent).model
     same = {name for name in child.weights if (child.weights[name] == parent.weights[name]).all()}
-    assert same == {"first.weight", "first.bias", "second.weight", "second.bias", "offset"}
+    assert same == {"offset", *(name for name in child.weights if name.startswith("blocks."))}
 
 
 def test_head_rows_are_inherited_by_name():
@@ -99,10 +99,16 @@ def test_a_trait_that_nobody_rated_leaves_its_head_row_untouched():
     assert unchanged.tolist() == [False, True]
 
 
-@pytest.mark.parametrize(("size", "kernel"), [(8, 1), (9, 4), (15, 2), (18, 5)])
+@pytest.mark.parametrize(("size", "kernel"), [(16, 1), (17, 4), (15, 2), (18, 5)])
 def test_any_allowed_shape_builds(size, kernel):
     network = Cnn(CnnShape(image_size=size, kernel_size=kernel), 3)
     assert network(torch.zeros(2, 3, size, size)).shape == (2, 3)
+
+
+def test_the_default_network_ignores_mirroring_and_the_rest_of_its_batch():
+    network, pixels = Cnn(CnnShape(image_size=16), 3, dropout=0).eval(), torch.rand(4, 3, 16, 16)
+    torch.testing.assert_close(network(pixels), network(pixels.flip(3)))
+    torch.testing.assert_close(network.train()(pixels)[:1], network(pixels[:1]))
 
 
 def test_weighted_sampling_balances_sources():

@@ -25,6 +25,7 @@ from raytraits.learn.loop import train
 from raytraits.study.dataset import Drawn
 from tests.studies import (
     REGIMES,
+    SMALL_CNN,
     TASKS,
     TRAITS,
     edit_ratings,
@@ -94,7 +95,12 @@ def test_a_folds_test_ratings_reach_neither_its_predictions_nor_its_settings(fir
 
 
 def test_shuffled_ratings_give_no_skill_where_true_ones_do(tmp_path):
-    cnn = {"image_size": 32, "first_channels": 8, "second_channels": 16, "hidden_units": 64}
+    cnn = SMALL_CNN | {
+        "image_size": 32,
+        "first_channels": 8,
+        "second_channels": 16,
+        "hidden_units": 64,
+    }
     training = {"epochs": 12, "batch_size": 10, "learning_rate": 0.003, "augmentation": 0}
     study = write_study(tmp_path, people=70, trials=1, cnn=cnn, training=training, **BASELINE_ONLY)
 

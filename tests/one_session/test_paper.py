@@ -64,7 +64,7 @@ def test_the_papers_six_experiments_run_untuned_and_their_overlap_is_counted(cor
     assert provenance(results)["test_photos_of_seen_people"] == seen > 0
     assert f"{seen} of 30 test photos showed" in (results.folder / "report.html").read_text()
     assert "inflates" in results.notice and "not by person" in results.scores.note[0]
-    assert provenance(results)["pretraining"]["transfer"][0]["epochs"] == 5
+    assert provenance(results)["pretraining"]["cnn"]["transfer"][0]["epochs"] == 5
 
 
 def test_the_tuned_study_runs_the_same_corpora_nested_and_by_person(corpora, no_figures):

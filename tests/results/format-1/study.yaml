@@ -44,7 +44,8 @@ validation_share: 0.2
 threshold: median
 pruning: true
 workers_per_fit: 1
-cnn: {image_size: 16, first_channels: 4, second_channels: 8, kernel_size: 5, hidden_units: 16}
+cnn: {image_size: 16, first_channels: 4, second_channels: 8, third_channels: 0, kernel_size: 5,
+  hidden_units: 16, normalise: false, mirror: false}
 pretraining: {epochs: 4, batch_size: 20, learning_rate: 0.001, optimizer: adam, schedule: constant,
   weight_decay: 0.01, dropout: 0.1, augmentation: 0.3, frozen_layers: 0, patience: 5,
   sampling: balanced, workers: null}

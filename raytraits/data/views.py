@@ -1,0 +1,28 @@
+"""Takes from an inspected photo what a model reads of it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raytraits.data.decoding import decode
+from raytraits.data.framing import Frame, crop, tightened
+from raytraits.data.landmarks import Landmarks
+from raytraits.data.measures import measure
+from raytraits.learn.shapes import Crops, Embedding, Measures, Reading
+
+
+def view(
+    reading: Reading, content: bytes, frame: Frame, landmarks: Landmarks | None
+) -> NDArray[Any]:
+    """The reading itself or, for an embedding, the crops that its encoder is shown."""
+    photo = decode(content)
+    assert not isinstance(photo, str)  # or it would have no frame
+    match reading:
+        case Crops(size):
+            return crop(photo, frame, size)
+        case Measures():
+            return measure(photo, frame, landmarks)
+        case Embedding(encoder, crops):
+            frames = {"wide": frame, "tight": tightened(frame, *photo.shape[:2])}
+            return np.stack([crop(photo, frames[name], encoder.image_size) for name in crops])

@@ -1,0 +1,77 @@
+"""All that a study will train, laid out from its prepared faces."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from raytraits.engine.cells import Cell, plan_cell
+from raytraits.engine.inputs import Shapes
+from raytraits.engine.jobs import Context
+from raytraits.engine.prepare import Prepared
+from raytraits.engine.stack import Stacks
+from raytraits.engine.stages import Chains, plan_stages
+from raytraits.files import digest
+from raytraits.learn.fit import Fit
+from raytraits.results.records import Fold
+from raytraits.study.schema import Arm, Study
+from raytraits.study.space import dump_space
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    data: Prepared
+    shapes: Shapes
+    folds: list[Fold]
+    targets: Stacks
+    sources: Stacks
+    device: str
+    stage_workers: int
+
+    @cached_property
+    def stage_context(self) -> Context:
+        return _context(self.sources, self.device, self.stage_workers)
+
+    @cached_property
+    def fit_context(self) -> Context:
+        return _context(self.targets, self.device, self.study.workers_per_fit)
+
+    @cached_property
+    def chains(self) -> Chains:
+        return plan_stages(self.study, self.shapes, self.data, self.sources, self.stage_context)
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        parents = {arm: own[-1].job.key if own else None for arm, own in self.chains.items()}
+        groups, ratings = self.data.split_groups, self.data.ratings
+        return [
+            plan_cell(self.study, arm, fold, groups, ratings, parent)
+            for fold in self.folds
+            for arm, parent in parents.items()
+        ]
+
+    @property
+    def trained_cells(self) -> list[Cell]:
+        """All but the ensembles'."""
+        return [cell for cell in self.cells if cell.arm.model in self.shapes]
+
+    def first_trial(self, cell: Cell) -> Fit:
+        arm, inner = cell.arm, (cell.inner_training, cell.inner_validation)
+        shape, stated = self.shapes[arm.model], self.study.settings(arm)
+        return Fit(shape, arm.task, self.study.traits, stated, cell.seed, *inner)
+
+    def arm_key(self, arm: Arm) -> str:
+        """Covers all that decides an arm's results, and nothing that concerns only other arms."""
+        if members := self.study.members(arm):
+            return digest(arm, [self.arm_key(member) for member in members])
+        first_trials = [
+            self.fit_context.job(self.first_trial(cell), cell.parent, keeps_model=False).key
+            for cell in self.cells
+            if cell.arm == arm
+        ]
+        search = self.study.model_dump(mode="json", include={"trials", "pruning", "threshold"})
+        space, groups = self.study.searched(arm), (self.data.target_groups, self.data.split_groups)
+        return digest(arm, first_trials, search, dump_space(space), *groups)
+
+
+def _context(stacks: Stacks, device: str, workers: int) -> Context:
+    return Context({reading: stack.digests for reading, stack in stacks.items()}, device, workers)

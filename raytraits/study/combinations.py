@@ -1,0 +1,79 @@
+"""Refuses combinations of models, regimes and settings that mean nothing."""
+
+from typing import TYPE_CHECKING
+
+from raytraits.errors import nearest_hint
+from raytraits.learn.settings import Settings
+
+if TYPE_CHECKING:
+    from raytraits.study.schema import Study
+
+
+def check_models(study: "Study") -> None:
+    _check_names(study)
+    _check_regimes(study)
+    _check_ensembles(study)
+    _check_settings(study)
+
+
+def _check_names(study: "Study") -> None:
+    trained = [name for name, entry in study.models.items() if entry.kind != "ensemble"]
+    if not trained:
+        raise ValueError("models: an ensemble needs other models to weigh")
+    for name, entry in study.models.items():
+        for key, given, valid in (
+            ("regimes", entry.regimes, study.regimes),
+            ("of", entry.of, trained),
+        ):
+            for wrong in (one for one in given or () if one not in valid):
+                hint = nearest_hint(wrong, valid)
+                raise ValueError(f"models.{name}.{key}: {wrong!r} is not valid; {hint}")
+
+
+def _check_regimes(study: "Study") -> None:
+    arms, plain = study.trained_arms, [n for n, r in study.regimes.items() if not r.stages]
+    for task in set(study.tasks) - {arm.task for arm in arms}:
+        raise ValueError(f"tasks: no regime runs {task}")
+    for name in sorted(set(study.regimes) - {arm.regime for arm in arms}):
+        raise ValueError(f"regimes.{name}: no model runs it; remove it")
+    for arm in arms:
+        entry = study.models[arm.model]
+        if study.stages(arm) and not entry.is_network:
+            raise ValueError(
+                f"models.{arm.model}: is solved in one step, so the pretraining of {arm.regime} "
+                f"would do nothing. Give it regimes: [{next(iter(plain), 'one with no stages')}]"
+                + ", or head: neural"
+                * (entry.kind == "encoder")
+            )
+
+
+def _check_ensembles(study: "Study") -> None:
+    for arm in study.arms[len(study.trained_arms) :]:
+        if len(study.members(arm)) < 2:
+            raise ValueError(f"models.{arm.model}: needs at least two arms of {arm.task} to weigh")
+        if not study.trials:
+            raise ValueError(f"models.{arm.model}: needs validation faces, and trials: 0 has none")
+
+
+def _check_settings(study: "Study") -> None:
+    for key in sorted(study.idle_sections & study.model_fields_set):
+        own = " Their own go under models.NAME." * (key in ("training", "space"))
+        raise ValueError(f"{key}: does nothing for {', '.join(study.models)}; remove it.{own}")
+    for arm in study.trained_arms:
+        if study.trials > 1 and not study.searched(arm):
+            raise ValueError(
+                f"space: is empty for {arm.model}, so {study.trials} trials would all be the same"
+            )
+        if (
+            not study.trials
+            and isinstance(stated := study.settings(arm), Settings)
+            and stated.patience
+        ):
+            raise ValueError("training.patience: needs validation faces, and trials: 0 has none")
+    least = 2 if study.cnn.normalise else 1
+    if study.cnn.last_side < least:
+        blocks = len(study.cnn.channels)
+        raise ValueError(
+            f"cnn.image_size: {study.cnn.image_size} is too small for {blocks} blocks; give at "
+            f"least {least * 2**blocks}"
+        )

@@ -1,0 +1,117 @@
+"""An entry of a study's `models`: what kind of model it is, and its own settings."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_serializer, model_validator
+
+from raytraits.errors import nearest_hint
+from raytraits.learn.settings import (
+    AnySettings,
+    KernelSettings,
+    LayerSettings,
+    RidgeSettings,
+    Settings,
+)
+from raytraits.learn.shapes import CropName
+from raytraits.study.base import Name, Section
+from raytraits.study.space import Range, dump_space, typed_settings, typed_space
+from raytraits.study.tables import Texts
+
+Kind = Literal["cnn", "encoder", "finetune", "landmarks", "ensemble"]
+TUNED = ("regimes", "training", "space")
+KEYS = {
+    "cnn": TUNED,
+    "encoder": ("encoder", "head", "crops", "hidden_units", *TUNED),
+    "finetune": ("encoder", "top_blocks", *TUNED),
+    "landmarks": TUNED,
+    "ensemble": ("of",),
+}
+HEADS: dict[str, type[AnySettings]] = {
+    "kernel": KernelSettings,
+    "ridge": LayerSettings,
+    "neural": Settings,
+}
+# An embedding cannot be augmented, and top_blocks does the freezing in fine-tuning.
+IDLE = {"encoder": ("augmentation",), "finetune": ("frozen_layers",)}
+
+
+class ModelEntry(Section):
+    kind: Kind
+    regimes: Texts | None = Field(default=None, min_length=1)
+    encoder: str = Field(default="google/siglip-base-patch16-224", min_length=1)
+    head: Literal["kernel", "ridge", "neural"] = "kernel"
+    crops: tuple[CropName, ...] = Field(default=("wide", "tight"), min_length=1, max_length=2)
+    hidden_units: int = Field(default=128, ge=1, le=8192)
+    top_blocks: Annotated[int, Field(ge=1)] | Literal["all"] = 2
+    of: Texts | None = Field(default=None, min_length=1)
+    training: dict[str, Any] = Field(default={})
+    space: dict[str, Range] | None = None
+
+    @property
+    def settings_type(self) -> type[AnySettings]:
+        if self.kind == "encoder":
+            return HEADS[self.head]
+        return RidgeSettings if self.kind == "landmarks" else Settings
+
+    @property
+    def is_network(self) -> bool:
+        """Whether the training loop fits it, which pretraining needs."""
+        return self.kind != "ensemble" and self.settings_type is Settings
+
+    @property
+    def idle_settings(self) -> dict[str, Any]:
+        """With the value that turns each off."""
+        return dict.fromkeys(IDLE.get(self.kind, ()) if self.is_network else (), 0)
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for key in KEYS[self.kind] if key != "hidden_units" or self.head == "neural"]
+
+    @model_validator(mode="after")
+    def _check_settings(self) -> Self:
+        what = f"the {self.head} head" if self.kind == "encoder" else f"a model of kind {self.kind}"
+        for key in sorted(self.model_fields_set - {"kind", *self.keys}):
+            raise ValueError(f"{key} does nothing for {what}; its keys are {', '.join(self.keys)}")
+        for name in set(self.idle_settings) & {*self.training, *(self.space or ())}:
+            raise ValueError(f"the setting {name} does nothing for {what}; remove it")
+        if len(set(self.crops)) < len(self.crops):
+            raise ValueError("crops: names one twice")
+        # Their types depend on the kind, so no field can declare them.
+        self.training.update(typed_settings(self.settings_type, self.training))
+        if self.space:
+            object.__setattr__(self, "space", typed_space(self.settings_type, self.space))
+        return self
+
+    @model_serializer(mode="wrap")
+    def _as_written(self, dump: Any) -> Any:
+        every = dump(self) | {"training": self.training or None}
+        every["space"] = None if self.space is None else dump_space(self.space)
+        stated = {key: every.get(key) for key in ("kind", *self.keys)}
+        return {key: value for key, value in stated.items() if value is not None}
+
+
+def by_name(given: Any) -> Any:
+    """A list of names is short for entries with the defaults. A name is its entry's kind."""
+    if isinstance(given, str):
+        raise ValueError(f"{given!r} is not a list; write it in brackets, as in [{given}]")
+    if isinstance(given, list | tuple):
+        if not all(isinstance(name, str) for name in given):
+            raise ValueError("for options, use no list, as in {encoder: {head: ridge}}")
+        given = dict.fromkeys(given)
+    if not isinstance(given, dict):
+        return given
+    entries: dict[Any, Any] = {
+        name: {} if entry is None else entry for name, entry in given.items()
+    }
+    for name, entry in entries.items():
+        if isinstance(entry, dict) and "kind" not in entry:
+            if name not in KEYS:
+                raise ValueError(
+                    f"{name!r} is no kind of model; {nearest_hint(name, KEYS)}. An entry with a "
+                    "name of your own needs the key kind"
+                )
+            entries[name] = {"kind": name} | entry
+    return entries
+
+
+Models = Annotated[dict[Name, ModelEntry], Field(min_length=1), BeforeValidator(by_name)]

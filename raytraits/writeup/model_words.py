@@ -1,0 +1,55 @@
+"""The sentences of the methods paragraph that describe each kind of model."""
+
+from pathlib import Path
+from typing import Any
+
+from raytraits.data.measures import NAMES
+from raytraits.results.answer import listing
+from raytraits.study.models import ModelEntry
+
+BY_LEAVING_OUT = "with each trait's penalty chosen by leaving out one training person at a time"
+
+
+def describe_model(name: str, entry: ModelEntry, shape: dict[str, Any]) -> str:
+    """`shape` is the model's entry in the provenance."""
+    match entry.kind:
+        case "cnn":
+            words = _cnn(shape)
+        case "landmarks":
+            words = f"a ridge regression on {len(NAMES)} lengths and colours, {BY_LEAVING_OUT}"
+        case "encoder":
+            head = {
+                "kernel": f"ridge regression with a Gaussian kernel, {BY_LEAVING_OUT},",
+                "ridge": f"ridge regression, {BY_LEAVING_OUT},",
+                "neural": f"network with {entry.hidden_units} hidden units",
+            }[entry.head]
+            words = (
+                f"a {head} on the pooled output and the top layers' means of the frozen "
+                f"{_encoder(shape['reads']['encoder'])}, from a {listing(entry.crops)} crop"
+            )
+        case "finetune":
+            part = "all" if entry.top_blocks == "all" else f"the top {entry.top_blocks} blocks"
+            words = f"a linear head on {_encoder(shape['encoder'])}, of which {part} learnt too"
+        case "ensemble":
+            words = (
+                f"a weighted mean of {listing(entry.of) if entry.of else 'the other arms'}, with "
+                "weights from each fold's validation predictions"
+            )
+    return f"The model {name} was {words}."
+
+
+def _cnn(shape: dict[str, Any]) -> str:
+    channels = [str(count) for key, count in shape.items() if key.endswith("_channels") and count]
+    side, kernel = shape["image_size"], shape["kernel_size"]
+    return (
+        f"a network on {side} x {side} pixels with {kernel} x {kernel} convolutions of "
+        f"{listing(channels)} channels, each with max pooling"
+        f"{', instance normalisation' * shape['normalise']} and ReLU, and {shape['hidden_units']} "
+        f"hidden units{', averaged over a face and its mirror image' * shape['mirror']}"
+    )
+
+
+def _encoder(pinned: dict[str, Any]) -> str:
+    if pinned["revision"]:
+        return f"{pinned['name']} (revision {pinned['revision'][:7]})"
+    return f"{Path(pinned['name']).name} (digest {pinned['sha256'][:7]})"

@@ -1,0 +1,150 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from raytraits import RaytraitsError
+from raytraits.learn.backbone import Backbone, embed
+from raytraits.learn.encoder_files import folder_of, pin_encoder
+from raytraits.learn.loop import CPU, train
+from raytraits.learn.predict import predict
+from raytraits.learn.shapes import Embedding, FinetuneShape, NeuralShape, dump_shape, load_shape
+from tests.encoders import NAME, small_copy
+from tests.toys import assert_same_weights, toy_faces, toy_fit
+
+IMAGES, LABELS = toy_faces()
+CROPS = IMAGES.repeat(3, 1).repeat(3, 2)[:, :28, :28]
+TINY = {
+    "hidden_size": 16,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "intermediate_size": 16,
+}
+PICTURES = {"image_size": 28, "patch_size": 14}
+
+
+def pinned(folder):
+    return pin_encoder(str(folder), print)
+
+
+def saved(model, folder):
+    model.save_pretrained(folder)
+    stated = {"size": 28, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    (folder / "preprocessor_config.json").write_text(json.dumps(stated))
+    return pinned(folder)
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return pinned(small_copy(tmp_path_factory.mktemp("encoder") / "dino", 28))
+
+
+def test_an_embedding_by_name_is_what_transformers_gives():
+    encoder = pin_encoder(NAME, print)
+    assert (encoder.image_size, len(encoder.revision)) == (224, 40)
+    crop = np.random.default_rng(0).integers(0, 256, (1, 224, 224, 3), np.uint8)
+    pixels = (crop / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.no_grad():
+        theirs = transformers.AutoModel.from_pretrained(folder_of(encoder))(
+            torch.tensor(pixels).float().permute(0, 3, 1, 2), output_hidden_states=True
+        )
+    expected = [theirs.pooler_output, *(theirs.hidden_states[n].mean(1) for n in range(12, 6, -1))]
+    np.testing.assert_allclose(embed(encoder, crop, CPU), torch.stack(expected, 1), atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda t: t.ViTForImageClassification(t.ViTConfig(**TINY, **PICTURES)),
+        lambda t: t.SiglipModel(t.SiglipConfig(vision_config=TINY | PICTURES, text_config=TINY)),
+        lambda t: t.CLIPModel(t.CLIPConfig(vision_config=TINY | PICTURES, text_config=TINY)),
+        lambda t: t.ResNetModel(t.ResNetConfig(hidden_sizes=[8, 16], depths=[1, 1])),
+    ],
+    ids=["no pooler", "siglip", "clip", "convolutional"],
+)
+def test_other_architectures_load_the_same_each_time_and_can_be_tuned(make, tmp_path):
+    encoder, pixels = saved(make(transformers), tmp_path), torch.rand(2, 3, 28, 28)
+    first, second = Backbone(encoder), Backbone(encoder)
+    assert first(pixels).shape == (2, 3, 16) and torch.equal(first(pixels), second(pixels))
+    first.unfreeze(1)
+    trained = [weight.requires_grad for weight in first.parameters()]
+    assert trained == sorted(trained) and len(set(trained)) == 2
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (
+            lambda t: t.ViTMAEModel(t.ViTMAEConfig(**TINY, image_size=28, patch_size=4)),
+            "differently",
+        ),
+        (lambda t: t.BertModel(t.BertConfig(**TINY, vocab_size=9)), "cannot encode a picture"),
+    ],
+)
+def test_a_network_that_is_no_steady_image_encoder_is_refused(make, message, tmp_path):
+    with pytest.raises(RaytraitsError, match=message):
+        embed(saved(make(transformers), tmp_path), CROPS[:1], CPU)
+
+
+def test_pickles_remote_code_missing_weights_and_changed_files_are_refused(tmp_path):
+    before = saved(transformers.ViTModel(transformers.ViTConfig(**TINY, **PICTURES)), tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 3}))
+    with pytest.raises(RaytraitsError, match="not the one that the study began with"):
+        Backbone(before)
+    with pytest.raises(RaytraitsError, match="lacks weights"):
+        Backbone(pinned(tmp_path))
+
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    own = {"model_type": "own", "auto_map": {"AutoConfig": "own.C", "AutoModel": "own.M"}}
+    (tmp_path / "config.json").write_text(json.dumps(config | own))
+    with pytest.raises(RaytraitsError, match="custom code"):
+        Backbone(pinned(tmp_path))
+    assert not (tmp_path / "ran").exists()
+
+    (tmp_path / "model.safetensors").rename(tmp_path / "pytorch_model.bin")
+    with pytest.raises(RaytraitsError, match="with safetensors weights"):
+        pinned(tmp_path)
+
+
+def test_finetuning_learns_stores_only_what_it_trained_and_resumes(encoder):
+    fit, checkpoints = (
+        replace(
+            toy_fit(LABELS, epochs=4, augmentation=0, learning_rate=0.002),
+            shape=FinetuneShape(encoder, 1),
+        ),
+        [],
+    )
+    outcome = train(fit, CROPS, after_epoch=checkpoints.append)
+    guesses = predict(outcome.model, CROPS, fit.validation.rows)
+    assert np.mean((guesses - fit.validation.labels) ** 2) == pytest.approx(outcome.best_loss, 1e-3)
+    assert outcome.best_loss < 0.7 * LABELS.var()
+    blocks = {name.split(".")[4] for name in outcome.model.weights if ".layer." in name}
+    assert blocks == {"11"}
+    original = {f"backbone.{n}": w for n, w in Backbone(encoder).state_dict().items()}
+    assert all(
+        (original[n].numpy() != w).any() for n, w in outcome.model.weights.items() if "fc1" in n
+    )
+    assert_same_weights(outcome.model, train(fit, CROPS, resume=checkpoints[1]).model)
+
+
+def test_all_blocks_can_be_tuned_but_no_more_than_there_are(encoder):
+    backbone = Backbone(encoder)
+    with pytest.raises(RaytraitsError, match="has 12 blocks"):
+        backbone.unfreeze(13)
+    backbone.unfreeze(None)
+    assert all(weight.requires_grad for weight in backbone.parameters())
+
+
+def test_a_neural_head_learns_and_standardises_by_its_own_training_faces(encoder):
+    shape = NeuralShape(Embedding(encoder, ("wide",)), 32)
+    assert load_shape(json.loads(json.dumps(dump_shape(shape)))) == shape
+    inputs = np.array([embed(encoder, crop[None], CPU) for crop in CROPS])
+    fit = replace(toy_fit(LABELS, augmentation=0, learning_rate=0.001), shape=shape)
+    parent = train(fit, inputs)
+    assert parent.best_loss < 0.5 * LABELS.var()
+    child = train(fit, inputs + 5, parent.model).model.weights["standardise.mean"]
+    np.testing.assert_allclose(child, inputs[:60].mean(0).ravel() + 5, atol=1e-4)
