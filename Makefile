@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 DEBIAN_LANDMARKS := /usr/share/dlib/shape_predictor_68_face_landmarks.dat
 
-.PHONY: run test test-browser test-cluster test-faults test-soak lint install landmarks
+.PHONY: run test test-browser test-cluster test-faults test-soak bench lint install landmarks
 
 run: install
 	$(BIN)/raytraits tune $(ARGS)
@@ -25,10 +25,14 @@ test-faults: install
 test-soak: install
 	tests/isolated $(BIN)/pytest tests/faults -m soak -s $(ARGS)
 
+bench: install
+	$(BIN)/python benchmarks/bench.py "$${RAYTRAITS_DATA:?must name the folder of real data}" $(ARGS)
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 install: $(INSTALLED) landmarks
 

@@ -21,8 +21,8 @@ from raytraits.engine.scheduler import Scheduler
 from raytraits.engine.search import search_cell
 from raytraits.learn.fit import Outcome
 from raytraits.progress import Progress
-from raytraits.results.tracking import Tracker
 from raytraits.study.schema import Study
+from raytraits.tracking.tracker import Tracker
 from raytraits.workspace import Workspace
 
 FACES, FOLDS, TRIALS_PER_CELL = 1000, 100, 20

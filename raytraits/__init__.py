@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from raytraits.engine.tuning import tune
     from raytraits.engine.upkeep import cache
     from raytraits.inference.rating import predict
-    from raytraits.results.server import ui
+    from raytraits.tracking.server import ui
     from raytraits.writeup.reporting import report
 
 __all__ = [
@@ -42,7 +42,7 @@ _HOMES = {
     "predict": "raytraits.inference.rating",
     "report": "raytraits.writeup.reporting",
     "tune": "raytraits.engine.tuning",
-    "ui": "raytraits.results.server",
+    "ui": "raytraits.tracking.server",
 }
 
 

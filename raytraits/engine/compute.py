@@ -4,9 +4,9 @@ import sys
 import time
 from contextlib import ExitStack
 from functools import cached_property
+from importlib.metadata import version
 
 import joblib
-import torch
 
 from raytraits.engine import cluster
 from raytraits.engine.hardware import NOTHING, Hardware
@@ -42,7 +42,7 @@ class Compute(ExitStack):
         """The most that the study can get, counting nodes that the autoscaler has yet to start."""
         if self.is_local:
             # joblib respects affinity and container limits, which os.cpu_count does not.
-            return Hardware(self._cpus or joblib.cpu_count(), torch.cuda.device_count())
+            return Hardware(self._cpus or joblib.cpu_count(), _local_gpus())
         self.start()
         config = cluster.autoscaler_config()
         self._await_machines(cluster.listed_machines(config))
@@ -94,3 +94,11 @@ class Compute(ExitStack):
         deadline = time.monotonic() + JOIN_SECONDS
         while len(cluster.live_nodes()) < listed and time.monotonic() < deadline:
             time.sleep(1)
+
+
+def _local_gpus() -> int:
+    if version("torch").endswith("+cpu"):  # spares a finished study the import
+        return 0
+    import torch
+
+    return torch.cuda.device_count()

@@ -66,8 +66,8 @@ class FitStore:
                 load_shape(about["shape"]), about["task"], tuple(about["outputs"]), arrays
             )
         curves = tuple(record["training_loss"]), tuple(record["validation_loss"])
-        places = tuple(record["places"])
-        return Outcome(record["status"], record["reason"], *curves, model, places, predictions)
+        rest = model, tuple(record["places"]), predictions, record["step_seconds"]
+        return Outcome(record["status"], record["reason"], *curves, *rest)
 
     def save_outcome(self, key: str, outcome: Outcome) -> None:
         if outcome.status == "failed":  # a crash says nothing about the next attempt

@@ -25,8 +25,8 @@ from raytraits.results.ledger import Ledger
 from raytraits.results.records import Verdict
 from raytraits.results.stored import Stored, load_stored
 from raytraits.results.summary import Results, analyse
-from raytraits.results.tracking import Tracker
 from raytraits.study.schema import Study
+from raytraits.tracking.tracker import Tracker
 from raytraits.workspace import Workspace
 from raytraits.writeup.reporting import is_written_up, write_up
 

@@ -1,12 +1,10 @@
 """Weighs several models' predictions into one."""
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
 from raytraits.learn.fit import Examples, Labels
-from raytraits.learn.losses import face_losses
 from raytraits.learn.settings import Task
 
 PARTS = 5
@@ -34,6 +32,10 @@ def blend_loss(task: Task, predictions: Labels, faces: Examples) -> float:
         held = parts == part
         weights = blend_weights(predictions[:, ~held], faces.labels[~held])
         blended[held] = blend(weights, predictions[:, held])
+    import torch  # here, so that a finished study without an ensemble can do without it
+
+    from raytraits.learn.losses import face_losses
+
     outputs = torch.tensor(blended)
     outputs = outputs if task == "regression" else outputs.logit(eps=1e-6)
     return face_losses(task, outputs, torch.tensor(faces.labels)).mean().item()

@@ -15,6 +15,7 @@ Inputs = NDArray[Any]  # a row per photo, of whatever a model reads
 Rows = NDArray[np.int64]
 Labels = NDArray[np.float32]  # (faces, outputs), NaN where unrated
 Arrays = dict[str, NDArray[Any]]
+Status = Literal["complete", "pruned", "diverged", "failed"]
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,14 @@ class Model:
 
 @dataclass(frozen=True)
 class Outcome:
-    status: Literal["complete", "pruned", "diverged", "failed"]
+    status: Status
     reason: str = ""
     training_loss: tuple[float, ...] = ()
     validation_loss: tuple[float, ...] = ()
     model: Model | None = None
     places: tuple[str, ...] = ()  # the node and device of each worker
     predictions: Labels | None = field(default=None, compare=False)  # of the rows asked for
+    step_seconds: float = field(default=0.0, compare=False)  # spent in training steps
 
     @property
     def best_loss(self) -> float:

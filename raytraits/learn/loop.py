@@ -1,12 +1,13 @@
 """The one training loop, for pretraining stages, trials and refits alike."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from raytraits.learn.fit import Arrays, Checkpoint, Fit, Inputs, Model, Outcome
+from raytraits.learn.fit import Arrays, Checkpoint, Fit, Inputs, Model, Outcome, Status
 from raytraits.learn.learner import Learner
 from raytraits.learn.losses import constant_loss
 
@@ -41,16 +42,20 @@ def train(
         learner.network.restore(_part("network/", resume.arrays))
         learner.restore_optimizer(_part("optimizer/", resume.arrays))
 
-    last_epoch = fit.stop_after or settings.epochs
+    def ended(status: Status, reason: str, model: Model | None = None) -> Outcome:
+        return Outcome(status, reason, training, validation, model, step_seconds=seconds)
+
+    last_epoch, seconds = fit.stop_after or settings.epochs, 0.0
     while len(training) < last_epoch and not levelled_off(validation, settings.patience):
         if _behind(validation, fit.prune_above):
-            return Outcome("pruned", "behind earlier trials", training, validation)
+            return ended("pruned", "behind earlier trials")
+        started = time.perf_counter()
         training += (learner.train_epoch(len(training)),)
+        seconds += time.perf_counter() - started
         if fit.validation is not None:
             validation += (learner.loss(fit.validation),)
         if not all(map(math.isfinite, training[-1:] + validation[-1:])):
-            reason = f"the loss was not finite in epoch {len(training)}"
-            return Outcome("diverged", reason, training, validation)
+            return ended("diverged", f"the loss was not finite in epoch {len(training)}")
         if validation and validation[-1] < min(validation[:-1], default=math.inf):
             best = learner.network.export()
         if after_epoch is not None:
@@ -61,9 +66,9 @@ def train(
     )
     if not (loss_after := learner.loss(probe)) <= limit:
         reason = f"the training loss grew from {loss_before:.3g} to {loss_after:.3g}"
-        return Outcome("diverged", reason, training, validation)
+        return ended("diverged", reason)
     model = Model(fit.shape, fit.task, fit.outputs, best or learner.network.export())
-    return Outcome("complete", "", training, validation, model)
+    return ended("complete", "", model)
 
 
 def levelled_off(validation: Sequence[float], patience: int | None) -> bool:

@@ -31,7 +31,7 @@ def report(
     workspace = Workspace.at(out or analysed.folder.parent)
     in_workspace = workspace.cache.is_dir() or workspace.database.is_file()
     if out or in_workspace or os.environ.get("MLFLOW_TRACKING_URI"):
-        from raytraits.results.tracking import Tracker
+        from raytraits.tracking.tracker import Tracker
 
         with Tracker(
             analysed.stored.provenance["study"], analysed.study, workspace, progress

@@ -73,7 +73,9 @@ def test_every_output_of_the_demo_says_that_the_faces_are_drawn_and_character_is
 
 def test_a_finished_study_run_again_needs_no_ray(demo):
     workspace, first = demo
-    again = run_cli("tune", cwd=workspace.parent)
+    again = run_cli("tune", cwd=workspace.parent, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.split("|")[-1].strip() for line in again.stderr.splitlines()}
+    assert "pandas" in imported and not imported & {"ray", "raytraits.learn.loop", "transformers"}
     assert (again.returncode, again.stdout) == (0, first.stdout)
     assert "Starting Ray" not in again.stderr
 
@@ -136,7 +138,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_mlflow_telemetry_is_off_outside_tests_too():
-    code = "import raytraits.results.mlflow_store, mlflow.telemetry.utils as utils\n"
+    code = "import raytraits.tracking.run_store, mlflow.telemetry.utils as utils\n"
     code += "print(utils.is_telemetry_disabled())"
     plain = {name: os.environ[name] for name in ("PATH", "HOME")}
     assert (

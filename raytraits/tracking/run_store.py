@@ -11,14 +11,14 @@ from pathlib import Path
 from filelock import FileLock
 
 from raytraits.files import atomically, digest
-from raytraits.results.mlflow_views import RESULTS_TAG
-from raytraits.results.server import (
+from raytraits.tracking.server import (
     MLFLOW_ENVIRONMENT,
     follow_move,
     is_server,
     sqlite_uri,
     tracking_uri,
 )
+from raytraits.tracking.views import RESULTS_TAG
 from raytraits.workspace import Workspace
 
 # MLflow reads these when it is imported.

@@ -12,7 +12,7 @@ from mlflow.server import app as flask_app
 from mlflow.server.fastapi_app import create_fastapi_app
 from starlette.routing import Route
 
-from raytraits.results.mlflow_views import ARMS_VIEW, VIEW_TAG
+from raytraits.tracking.views import ARMS_VIEW, VIEW_TAG
 
 # By itself, MLflow opens on its pages for language models, beside a chat panel.
 OPENING = """<script>

@@ -13,11 +13,8 @@ import pandas as pd
 from raytraits.files import digest, file_digest
 from raytraits.learn.fit import Outcome
 from raytraits.progress import Progress
-from raytraits.results import attachments
 from raytraits.results.answer import label
 from raytraits.results.metrics import HEADLINE
-from raytraits.results.mlflow_store import Content, RunStore
-from raytraits.results.mlflow_views import HEADLINE_METRIC, LATEST, view_tags
 from raytraits.results.records import FoldId, Trial, Verdict
 from raytraits.results.scores import ARM, MEAN, score
 from raytraits.results.stored import Stored
@@ -25,6 +22,9 @@ from raytraits.results.summary import Results
 from raytraits.study.models import TUNED
 from raytraits.study.schema import FLOOR, SELECTED, Arm, Study
 from raytraits.study.space import dump_space
+from raytraits.tracking import attachments
+from raytraits.tracking.run_store import Content, RunStore
+from raytraits.tracking.views import HEADLINE_METRIC, LATEST, view_tags
 from raytraits.workspace import Workspace
 
 SHOWN_DIGITS = 4  # MLflow's table cuts longer numbers off

@@ -6,9 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from raytraits.inference.bundle import copy_for_arm
-from raytraits.inference.predictor import Predictor
-from raytraits.results.mlflow_store import RunStore, save_pyfunc
 from raytraits.results.stored import Stored
+from raytraits.tracking.run_store import RunStore, save_pyfunc
 
 # None of these shows a face.
 FILES = ("report.html", "model-card.md", "scores.csv", "comparisons.csv", "provenance.json")
@@ -30,6 +29,8 @@ def attach(store: RunStore, key: str, stored: Stored, datasets: list[str]) -> No
 
 def attach_model(store: RunStore, key: str, results: Path, arm: str) -> None:
     """As a pyfunc, in which nothing is pickled."""
+    from raytraits.inference.predictor import Predictor  # brings PyTorch, which a rerun can spare
+
     with TemporaryDirectory() as scratch:
         models, packed = Path(scratch, "models"), Path(scratch, "model")
         copy_for_arm(results / "models", arm, models)

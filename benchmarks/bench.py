@@ -1,0 +1,191 @@
+"""Times raytraits against its peers, whole commands in turn. See docs/performance.md.
+
+Example:  python benchmarks/bench.py DIR --parts fits prepare
+"""
+
+import argparse
+import json
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import cv2
+import joblib
+import numpy as np
+import pandas as pd
+import torch
+import yaml
+
+from raytraits.data.landmark_model import find_landmark_model
+from raytraits.engine.cache import Cache
+from raytraits.engine.cells import plan_cell, plan_folds
+from raytraits.engine.jobs import FitStore
+from raytraits.results.stored import load_stored
+
+PEERS = Path(__file__).parent / "peers"
+SEARCHED = ["batch_size", "learning_rate", "optimizer", "weight_decay", "dropout", "augmentation"]
+# Of the reference network: forward, weight gradient and, but for the first layer, input gradient.
+FLOP_PER_FACE = 2 * (2 * 64**2 * 16 * 75 + 3 * 32**2 * 32 * 400 + 3 * 8192 * 128)
+
+
+def timed(*arguments):
+    """Seconds, and the last line printed."""
+    started = time.perf_counter()
+    run = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    if run.returncode:
+        sys.exit(run.stderr[-3000:])
+    return time.perf_counter() - started, run.stdout.strip().splitlines()[-1]
+
+
+def step_seconds(workspace):
+    store = FitStore(Cache(workspace / "cache"))
+    return sum(store.outcome(p.name).step_seconds for p in workspace.glob("cache/fits/*/*"))
+
+
+def matmul_rate():
+    """FLOP/s of one core, at its best."""
+    torch.set_num_threads(1)
+    square, times = torch.rand(1024, 1024), []
+    for _ in range(20):
+        started = time.perf_counter()
+        square @ square
+        times.append(time.perf_counter() - started)
+    return 2 * 1024**3 / min(times)
+
+
+class Bench:
+    def __init__(self, given, folder):
+        self.given, self.folder, self.rows = given, folder, defaultdict(list)
+        self.baseline = ["regimes={baseline: []}", "ceiling_from=null", *given.set]
+
+    def note(self, **figures):
+        for key, value in figures.items():
+            self.rows[key].append(round(float(value), 3))
+            print(f"  {key}: {float(value):.3f}", flush=True)
+
+    def ours(self, command, workspace, *changes):
+        sets = [part for change in changes for part in ("--set", change)]
+        options = ["--data", self.given.data, "--out", workspace, "--address", "local", *sets]
+        return timed("-m", "raytraits", command, "omi", *options)[0]
+
+    def tuned(self, *changes):
+        """Runs the workload on faces that are prepared already, and hands it on to the peers."""
+        prepared, workspace = self.folder / "prepared", self.folder / "workspace"
+        if not prepared.exists():
+            self.ours("check", prepared, *self.baseline)
+        shutil.rmtree(workspace, ignore_errors=True)
+        shutil.copytree(prepared, workspace)
+        seconds = self.ours("tune", workspace, "training.epochs=8", *changes, *self.baseline)
+        scores = pd.read_csv(workspace / "omi/scores.csv").set_index(["regime", "metric", "trait"])
+        return seconds, scores.value["baseline", "r2", "mean"], self.hand_on(workspace)
+
+    def hand_on(self, workspace):
+        """Returns how many faces went through a training step."""
+        stored, (stack,) = load_stored(workspace / "omi"), workspace.glob("cache/stacks/*/*")
+        study, faces = stored.study, stored.target_faces
+        ratings = faces[list(study.traits)].to_numpy(np.float32)
+        groups = stored.predictions.groupby("image").group.first()[faces.index].to_numpy(str)
+        np.save(self.folder / "crops.npy", np.fromfile(stack, np.uint8).reshape(-1, 64, 64, 3))
+        np.save(self.folder / "ratings.npy", ratings)
+        folds, passes = [], 0
+        for fold in plan_folds(study, groups, ratings):
+            cell = plan_cell(study, study.arms[0], fold, groups, ratings, None)
+            trials = stored.trials[stored.trials.fold == fold.id.number]
+            won, inner = trials[trials.winner], cell.inner_training.rows
+            last = int(won.best_epoch.item())
+            passes += trials.epochs_run.sum() * len(inner) + last * len(fold.training)
+            rows = {"inner": inner, "held": cell.inner_validation.rows, "test": fold.test}
+            folds.append(
+                {name: own.tolist() for name, own in rows.items()}
+                | {"epochs": study.training.epochs, "trials": trials[SEARCHED].to_dict("records")}
+                | {"winner": (won[SEARCHED].to_dict("records")[0], last)}
+            )
+        (self.folder / "folds.json").write_text(json.dumps(folds))
+        return passes
+
+    def fits(self):
+        ours, r2, passes = self.tuned("trials=4", "pruning=false")
+        steps = step_seconds(self.folder / "workspace")
+        self.note(same_fits_seconds=ours, same_fits_r2=r2, same_fits_step_seconds=steps)
+        self.note(peak_share=passes * FLOP_PER_FACE / steps / matmul_rate())
+        for peer in ("plain", "stock_ray"):
+            seconds, r2 = timed(PEERS / f"{peer}.py", self.folder, "same")
+            self.note(**{f"same_fits_vs_{peer}": seconds / ours, f"same_fits_{peer}_r2": r2})
+
+    def pruning(self):
+        ours, our_r2, _ = self.tuned("trials=8")
+        plain, r2 = timed(PEERS / "plain.py", self.folder, "own")
+        self.note(same_quality_seconds=ours, same_quality_vs_plain=plain / ours)
+        self.note(same_quality_r2=our_r2, same_quality_plain_r2=r2)
+
+    def prepare(self):
+        photos, workspace = self.folder / "photos", self.folder / "preparing"
+        if not photos.exists():
+            write_photos(self.given.data / "omi-1024", photos, self.given.photos)
+        shutil.rmtree(workspace, ignore_errors=True)
+        study = self.folder / "photos.yaml"
+        ours, _ = timed("-m", "raytraits", "check", study, "--out", workspace, "--address", "local")
+        plain, kept = timed(PEERS / "prepare.py", photos, find_landmark_model(print))
+        faces = pd.read_csv(workspace / "checks/photos/faces.csv")
+        self.note(prepare_seconds=ours, prepare_vs_plain=plain / ours)
+        self.note(prepare_kept=(faces.status == "kept").sum(), prepare_plain_kept=kept)
+
+    def study(self):
+        workspace = self.folder / "study"
+        seconds = self.ours("tune", workspace, *self.given.set)
+        self.note(
+            study_seconds=seconds, busy_share=step_seconds(workspace) / seconds / joblib.cpu_count()
+        )
+        self.note(rerun_seconds=self.ours("tune", workspace, *self.given.set))
+
+
+def write_photos(originals, folder, count):
+    """Distinct ones, by a shift and a change of light, and a study file beside them."""
+    folder.mkdir()
+    sources, rng = (
+        [cv2.imread(p) for p in sorted(originals.rglob("*.jpg"))],
+        np.random.default_rng(0),
+    )
+    for number in range(count):
+        moved = np.roll(sources[number % len(sources)], rng.integers(-40, 41, 2), (0, 1))
+        cv2.imwrite(
+            folder / f"{number}.jpg", cv2.convertScaleAbs(moved, None, rng.uniform(0.7, 1.1))
+        )
+    table = pd.DataFrame({"image": range(count), "made_up": rng.uniform(1, 7, count)})
+    table.to_csv(folder.with_suffix(".csv"), index=False)
+    dataset = {"images": "photos", "ratings": "photos.csv", "image_column": "image", "keep": []}
+    dataset |= {"one_photo_per_person": True, "scale": [1, 7], "traits": ["made_up"]}
+    folder.with_suffix(".yaml").write_text(
+        yaml.safe_dump({"target": "x", "datasets": {"x": dataset}})
+    )
+
+
+if __name__ == "__main__":
+    parts = ["fits", "prepare", "pruning", "study"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--repeats", type=int, default=2, help="of fits and prepare")
+    parser.add_argument("--photos", type=int, default=3000)
+    parser.add_argument("--set", action="append", default=[], help="changes the workload")
+    parser.add_argument("--output", type=Path, default=Path("runs/bench.json"))
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(given, Path(scratch))
+        for part in given.parts:
+            for repeat in range(given.repeats if part in ("fits", "prepare") else 1):
+                print(f"{part}, run {repeat + 1}", flush=True)
+                getattr(bench, part)()
+    medians = {key: float(np.median(values)) for key, values in bench.rows.items()}
+    about = {"runs": bench.rows, "cores": joblib.cpu_count(), "machine": platform.machine()}
+    about["workload"] = {"changes": given.set, "photos": given.photos}
+    given.output.parent.mkdir(parents=True, exist_ok=True)
+    given.output.write_text(json.dumps(medians | about, indent=2) + "\n")
+    for key, values in bench.rows.items():
+        spread = f"{min(values):.2f} to {max(values):.2f}, n = {len(values)}"
+        print(f"{key:28}{medians[key]:9.2f}  ({spread})")
