@@ -40,7 +40,7 @@ def plan_shapes(study: Study, say: Callable[[str], None]) -> Shapes:
                 shapes[name] = RidgeShape(Measures())
             case "finetune":
                 blocks = None if entry.top_blocks == "all" else entry.top_blocks
-                shapes[name] = FinetuneShape(pin(entry.encoder), blocks)
+                shapes[name] = _tunable(FinetuneShape(pin(entry.encoder), blocks))
             case "encoder":
                 reads = Embedding(pin(entry.encoder), entry.crops)
                 neural = entry.head == "neural"
@@ -48,6 +48,15 @@ def plan_shapes(study: Study, say: Callable[[str], None]) -> Shapes:
                     NeuralShape(reads, entry.hidden_units) if neural else RidgeShape(reads)
                 )
     return shapes
+
+
+def _tunable(shape: FinetuneShape) -> FinetuneShape:
+    """Refuses now what would otherwise stop the study at this model's first fit."""
+    from raytraits.learn.backbone import probed
+    from raytraits.learn.loop import CPU
+
+    probed(shape.encoder, CPU).unfreeze(shape.top_blocks)
+    return shape
 
 
 def require_solvable(shapes: Shapes, data: Prepared) -> None:

@@ -80,8 +80,9 @@ def embed(encoder: Encoder, crops: Images, device: torch.device) -> NDArray[np.f
     return features.cpu().numpy()
 
 
-@cache
-def _frozen(encoder: Encoder, device: torch.device) -> Backbone:
+@torch.no_grad()
+def probed(encoder: Encoder, device: torch.device) -> Backbone:
+    """Refuses a network that is no steady image encoder."""
     backbone, size = Backbone(encoder).to(device), encoder.image_size
     noise = torch.rand(1, 3, size, size, generator=torch.Generator().manual_seed(0)).to(device)
     try:
@@ -96,8 +97,10 @@ def _frozen(encoder: Encoder, device: torch.device) -> Backbone:
     return backbone
 
 
+_frozen = cache(probed)
+
+
 def _load(name: str, folder: str) -> tuple[Any, set[str]]:
-    from safetensors import SafetensorError
     from transformers import AutoConfig, AutoModel
 
     safely: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
@@ -114,8 +117,10 @@ def _load(name: str, folder: str) -> tuple[Any, set[str]]:
                 output_loading_info=True,
                 **safely,
             )
-    except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
-        cause = str(error).strip().splitlines()[0]
+    except MemoryError:
+        raise
+    except Exception as error:  # a wrong config can make transformers raise anything
+        cause = " ".join(str(error).split())[:300]
         raise RaytraitsError(f"transformers cannot load the encoder {name}: {cause}") from None
     return model, set(loading["missing_keys"])
 

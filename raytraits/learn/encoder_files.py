@@ -89,7 +89,17 @@ def _from_hub(name: str, revision: str | None, say: Callable[[str], None]) -> Pa
 
 
 def _lacking(folder: Path) -> list[str]:
-    return [pattern for pattern in (*CONFIGS, WEIGHTS[0]) if not any(folder.glob(pattern))]
+    if absent := [one for one in (*CONFIGS, WEIGHTS[0]) if not any(folder.glob(one))]:
+        return absent
+    # Either file can point transformers at other weights, which the digest would not cover.
+    try:
+        named = [json.loads((folder / CONFIGS[0]).read_bytes()).get("transformers_weights")]
+        for index in folder.glob(WEIGHTS[1]):
+            named += json.loads(index.read_bytes())["weight_map"].values()
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return [f"readable {CONFIGS[0]} or {WEIGHTS[1]}"]
+    present = [file.name for file in folder.glob(WEIGHTS[0])]
+    return [f"{WEIGHTS[0]} for {name}" for name in named if name and name not in present]
 
 
 def _digest(folder: Path) -> str:

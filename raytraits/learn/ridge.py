@@ -128,16 +128,17 @@ def _best_fit(
     def residuals(penalties: Tensor) -> Tensor:
         return targets - basis @ (projected * variances[:, None] / (variances[:, None] + penalties))
 
-    errors = torch.empty(len(PENALTIES), *targets.shape, dtype=torch.float64)
-    for number, penalty in enumerate(PENALTIES):
-        seen, kept = residuals(penalty), variances / (variances + penalty)
+    def errors_left_out(penalty: Tensor) -> Tensor:
+        errors, kept = residuals(penalty), variances / (variances + penalty)
         for faces, own in blocks:
-            leverage = (own * kept) @ own.mT
-            unexplained = torch.eye(faces.shape[1]) - leverage
-            errors[number, faces] = torch.linalg.solve(unexplained, seen[faces])
-    best = errors.square().sum(1).argmin(0)
-    penalties = PENALTIES[best] * settings.penalty_factor
-    return residuals(penalties) / penalties, targets - errors[best, :, range(len(best))].T
+            unexplained = torch.eye(faces.shape[1]) - (own * kept) @ own.mT
+            errors[faces] = torch.linalg.solve(unexplained, errors[faces])
+        return errors
+
+    losses = torch.stack([errors_left_out(penalty).square().sum(0) for penalty in PENALTIES])
+    penalties = PENALTIES[losses.argmin(0)] * settings.penalty_factor
+    errors = [errors_left_out(penalty)[:, trait] for trait, penalty in enumerate(penalties)]
+    return residuals(penalties) / penalties, targets - torch.stack(errors, 1)
 
 
 def _to_logits(scores: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:

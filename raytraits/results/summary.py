@@ -55,6 +55,11 @@ class Results:
         return self.stored.trials
 
     @property
+    def trained_trials(self) -> pd.DataFrame:
+        """Without the ensembles' rows."""
+        return self.trials[self.trials.model.isin([arm.model for arm in self.study.trained_arms])]
+
+    @property
     def failures(self) -> dict[str, str]:
         """The cause, by arm."""
         return dict(self.stored.provenance["failed_arms"])
@@ -85,7 +90,7 @@ class Results:
             yield Text("selected: in each fold, the arm with the least validation loss.")
         lost = self.trials[self.trials.status.isin(["diverged", "failed"])]
         for status, trials in lost.groupby("status"):
-            count = f"{len(trials)} of {len(self.trials)} trials"
+            count = f"{len(trials)} of {len(self.trained_trials)} trials"
             yield Text(f"{count} {status}; the first: {trials.reason.iloc[0]}")
         for arm, cause in self.failures.items():
             yield Text(f"FAILED {arm}, {cause}", style="bold red")

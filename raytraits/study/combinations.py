@@ -39,11 +39,17 @@ def _check_regimes(study: "Study") -> None:
     for arm in arms:
         entry = study.models[arm.model]
         if study.stages(arm) and not entry.is_network:
+            other_head = ", or head: neural" * (entry.kind == "encoder")
             raise ValueError(
                 f"models.{arm.model}: is solved in one step, so the pretraining of {arm.regime} "
                 f"would do nothing. Give it regimes: [{next(iter(plain), 'one with no stages')}]"
-                + ", or head: neural"
-                * (entry.kind == "encoder")
+                + other_head
+            )
+        changes = study.regimes[arm.regime].changes(arm.task)
+        for name in (n for n in changes if n in entry.idle_settings or not entry.is_network):
+            raise ValueError(
+                f"regimes.{arm.regime}: its {name} does nothing for {arm.model}. Leave the regime "
+                f"out of models.{arm.model}.regimes"
             )
 
 

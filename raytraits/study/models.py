@@ -15,7 +15,7 @@ from raytraits.learn.settings import (
 from raytraits.learn.shapes import CropName
 from raytraits.study.base import Name, Section
 from raytraits.study.space import Range, dump_space, typed_settings, typed_space
-from raytraits.study.tables import Texts
+from raytraits.study.tables import Texts, listed
 
 Kind = Literal["cnn", "encoder", "finetune", "landmarks", "ensemble"]
 TUNED = ("regimes", "training", "space")
@@ -40,7 +40,9 @@ class ModelEntry(Section):
     regimes: Texts | None = Field(default=None, min_length=1)
     encoder: str = Field(default="google/siglip-base-patch16-224", min_length=1)
     head: Literal["kernel", "ridge", "neural"] = "kernel"
-    crops: tuple[CropName, ...] = Field(default=("wide", "tight"), min_length=1, max_length=2)
+    crops: Annotated[tuple[CropName, ...], BeforeValidator(listed)] = Field(
+        default=("wide", "tight"), min_length=1, max_length=2
+    )
     hidden_units: int = Field(default=128, ge=1, le=8192)
     top_blocks: Annotated[int, Field(ge=1)] | Literal["all"] = 2
     of: Texts | None = Field(default=None, min_length=1)

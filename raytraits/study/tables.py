@@ -15,11 +15,11 @@ Location = Annotated[
 ]
 
 
-def _listed(given: Any) -> Any:
+def listed(given: Any) -> Any:
     return [given] if isinstance(given, str) else given
 
 
-Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
 def on_s3(location: str) -> bool:

@@ -160,9 +160,8 @@ def _weights(results: Results, drawer: Drawer) -> Iterator[Plot]:
 
 
 def _training(results: Results, task: str, drawer: Drawer) -> Iterator[Plot]:
-    trials, curves = results.trials, plot_data.learning_curves(results.stored.history)
+    trials, curves = results.trained_trials, plot_data.learning_curves(results.stored.history)
     trials = trials[trials.task == task]
-    searched = {arm.model for arm in results.study.trained_arms}
     yield Plot(
         f"learning-curves-{task}",
         "training",
@@ -176,7 +175,7 @@ def _training(results: Results, task: str, drawer: Drawer) -> Iterator[Plot]:
         "training",
         f"Search history, {task}",
         "Each arm and fold has a search of its own. Trial 0 has the stated settings.",
-        plot_data.search_history(trials[trials.model.isin(searched)]),
+        plot_data.search_history(trials),
         drawer.search_history,
     )
     yield Plot(

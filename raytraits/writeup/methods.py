@@ -43,7 +43,7 @@ def _data(results: Results) -> Iterator[str]:
 def _models(results: Results) -> Iterator[str]:
     study, shapes = results.study, results.stored.provenance["models"]
     for name, entry in study.models.items():
-        yield describe_model(name, entry, shapes.get(name, {}))
+        yield describe_model(name, entry, shapes.get(name, {}), study.folds_by)
     losses = [LOSSES[task].format(THRESHOLDS[study.threshold]) for task in study.tasks]
     yield f"{'Each' if len(shapes) > 1 else 'It'} was trained {listing(losses)}."
     solved = [name for name in shapes if not study.models[name].is_network]
@@ -87,7 +87,7 @@ def _folds(results: Results) -> Iterator[str]:
 
 
 def _search(results: Results) -> Iterator[str]:
-    study, trials = results.study, results.trials
+    study, trials = results.study, results.trained_trials
     if study.trials > 1:
         yield (
             f"Each trained arm had its own search in each fold, of {study.trials} trials: the "
@@ -123,7 +123,7 @@ def _settings_of(results: Results, model: str) -> Iterator[str]:
 
 
 def _trials(results: Results) -> Iterator[str]:
-    study, trials = results.study, results.trials
+    study, trials = results.study, results.trained_trials
     ends = [f"{count:,} {status}" for status, count in trials.status.value_counts().items()]
     yield (
         f"Trials were judged on {study.validation_share:.0%} of the training data, held out by "

@@ -7,24 +7,23 @@ from raytraits.data.measures import NAMES
 from raytraits.results.answer import listing
 from raytraits.study.models import ModelEntry
 
-BY_LEAVING_OUT = "with each trait's penalty chosen by leaving out one training person at a time"
 
-
-def describe_model(name: str, entry: ModelEntry, shape: dict[str, Any]) -> str:
-    """`shape` is the model's entry in the provenance."""
+def describe_model(name: str, entry: ModelEntry, shape: dict[str, Any], unit: str) -> str:
+    """`shape` is the model's entry in the provenance, and `unit` what folds are made of."""
+    penalised = f"with each trait's penalty chosen by leaving out one training {unit} at a time"
     match entry.kind:
         case "cnn":
             words = _cnn(shape)
         case "landmarks":
-            words = f"a ridge regression on {len(NAMES)} lengths and colours, {BY_LEAVING_OUT}"
+            words = f"a ridge regression on {len(NAMES)} lengths and colours, {penalised}"
         case "encoder":
             head = {
-                "kernel": f"ridge regression with a Gaussian kernel, {BY_LEAVING_OUT},",
-                "ridge": f"ridge regression, {BY_LEAVING_OUT},",
+                "kernel": f"ridge regression with a Gaussian kernel, {penalised},",
+                "ridge": f"ridge regression, {penalised},",
                 "neural": f"network with {entry.hidden_units} hidden units",
             }[entry.head]
             words = (
-                f"a {head} on the pooled output and the top layers' means of the frozen "
+                f"a {head} on embeddings by the frozen "
                 f"{_encoder(shape['reads']['encoder'])}, from a {listing(entry.crops)} crop"
             )
         case "finetune":

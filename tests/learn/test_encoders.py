@@ -105,6 +105,20 @@ def test_pickles_remote_code_missing_weights_and_changed_files_are_refused(tmp_p
         Backbone(pinned(tmp_path))
     assert not (tmp_path / "ran").exists()
 
+    (tmp_path / "config.json").write_text(json.dumps(config | {"hidden_size": "8"}))
+    with pytest.raises(RaytraitsError, match="cannot load"):
+        Backbone(pinned(tmp_path))
+
+    pointers = {
+        "config.json": config | {"transformers_weights": "other.safetensors"},
+        "model.safetensors.index.json": {"weight_map": {"a": "pickled.bin"}},
+    }
+    for name, content in pointers.items():
+        (tmp_path / name).write_text(json.dumps(content))
+        with pytest.raises(RaytraitsError, match="with safetensors weights"):
+            pinned(tmp_path)
+        (tmp_path / "config.json").write_text(json.dumps(config))
+
     (tmp_path / "model.safetensors").rename(tmp_path / "pytorch_model.bin")
     with pytest.raises(RaytraitsError, match="with safetensors weights"):
         pinned(tmp_path)

@@ -62,6 +62,14 @@ def test_other_photos_of_a_person_do_not_fool_the_penalty():
     assert by_person < solved(inputs, labels, RidgeSettings(), people=TRAINING).best_loss
 
 
+def test_a_stronger_penalty_does_not_flatten_the_probabilities():
+    inputs, labels = faces(20)
+    classes = (labels > 4).astype(np.float32)
+    fits = [solved(inputs, classes, RidgeSettings(factor), "classification") for factor in (1, 4)]
+    plain, strong = (predict(fit.model, inputs, TEST).std() for fit in fits)
+    assert strong == pytest.approx(plain, rel=0.15)
+
+
 @pytest.mark.parametrize(("noise", "most"), [(0.2, 0.55), (50, 0.8)])
 def test_classifiers_give_usable_probabilities(noise, most):
     inputs, labels = faces(20, noise)

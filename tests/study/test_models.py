@@ -38,6 +38,14 @@ def load(tmp_path):
         ({"models": {"finetune": {"top_blocks": 0}}}, "top_blocks"),
         ({"models": ["encoder"], "training": {"epochs": 5}}, "training: does nothing"),
         ({"models": ["finetune"], "cnn": {"image_size": 32}}, "cnn: does nothing"),
+        (
+            {"models": ["encoder"], "regimes": {"a": {"regression": {"epochs": 2}}}},
+            "its epochs does",
+        ),
+        (
+            {"models": ["finetune"], "regimes": {"a": {"regression": {"frozen_layers": 1}}}},
+            "nothing",
+        ),
         ({"models": ["ensemble"]}, "needs other models"),
         ({"models": ["cnn", "ensemble"]}, "at least two arms"),
         ({"models": ["cnn", "landmarks", "ensemble"], "trials": 0}, "needs validation faces"),
