@@ -19,8 +19,8 @@ def jpeg(photo, quality):
 
 
 def on_background(photo, colour):
-    """Replaces what is joined to the top corners and about as light as they are."""
-    plain = (np.abs(photo.astype(int) - photo[2, 2]).max(2) < 30).astype(np.uint8)
+    """Replaces the light grey that is joined to the top corners, and with it some white shirts."""
+    plain = ((np.ptp(photo, axis=2) < 14) & (photo.min(2) > 140)).astype(np.uint8)
     _, regions = cv2.connectedComponents(plain)
     behind = np.isin(regions, regions[2, [2, -3]]) & (plain > 0)
     share = cv2.GaussianBlur(behind.astype(np.float32), (3, 3), 0)[..., None]
