@@ -65,9 +65,8 @@ class FitStore:
             model = Model(
                 load_shape(about["shape"]), about["task"], tuple(about["outputs"]), arrays
             )
-        curves = tuple(record["training_loss"]), tuple(record["validation_loss"])
-        rest = model, tuple(record["places"]), predictions, record["step_seconds"]
-        return Outcome(record["status"], record["reason"], *curves, *rest)
+        record |= {key: tuple(value) for key, value in record.items() if isinstance(value, list)}
+        return replace(Outcome(**record), model=model, predictions=predictions)
 
     def save_outcome(self, key: str, outcome: Outcome) -> None:
         if outcome.status == "failed":  # a crash says nothing about the next attempt

@@ -20,7 +20,6 @@ DRIVER_ENVIRONMENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # would upload the current folder, photos included
     "RAY_ENABLE_AUTO_CONNECT": "0",  # a call after shutdown would start a Ray with every default
     "RAY_AIR_NEW_OUTPUT": "0",  # the new one prints even at verbose=0
-    "RAY_BACKEND_LOG_LEVEL": "fatal",  # or Ray prints an error about each pool of Data actors
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process; we checkpoint by ourselves
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",

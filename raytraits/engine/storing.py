@@ -35,7 +35,7 @@ def write_models(stored: Stored, ledger: Ledger, data: Prepared, folds: list[Fol
         folder / bundle.TRAINING_SET, arrays | {"signs": signs}, {"notice": study.notice}
     )
 
-    entries = {}
+    entries, floors = {}, stored.predictions[stored.predictions.regime == FLOOR]
     for key, rows in stored.predictions[stored.predictions.regime != FLOOR].groupby(
         ARM, sort=False
     ):
@@ -52,6 +52,7 @@ def write_models(stored: Stored, ledger: Ledger, data: Prepared, folds: list[Fol
             files,
             list(dict.fromkeys(trained)),
             bundle.margins(rows),
+            bundle.unlearnt(rows, floors[floors.task == arm.task]),
         )
     about = {
         "notice": study.notice,

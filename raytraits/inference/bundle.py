@@ -22,6 +22,7 @@ from raytraits.results.format import FORMAT_VERSION, require_known_format
 INDEX, TRAINING_SET = "index.json", "training-set.safetensors"
 ENCODERS = "encoders"  # where a user may put copies, for a machine that cannot get them
 COVERAGE = 0.9
+LEAST_GAIN = 0.02  # of the floor's squared error
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Entry:
     files: dict[str, float]  # the models of all folds, each with its share of a prediction
     datasets: list[str]  # all that any stage trained on
     margins: dict[str, float | None]  # by trait: half the width of a rating's interval
+    unlearnt: list[str]  # traits that it predicted no better than the floor
 
 
 def margins(predictions: pd.DataFrame) -> dict[str, float | None]:
@@ -49,6 +51,14 @@ def margins(predictions: pd.DataFrame) -> dict[str, float | None]:
             float(np.quantile(errors, level, method="inverted_cdf")) if usable else None
         )
     return found
+
+
+def unlearnt(predictions: pd.DataFrame, floor: pd.DataFrame) -> list[str]:
+    own, guessed = (
+        (rows.rating - rows.prediction).pow(2).groupby(rows.trait, sort=False).mean()
+        for rows in (predictions, floor)
+    )
+    return [str(trait) for trait in own.index[own > (1 - LEAST_GAIN) * guessed]]
 
 
 def write_index(folder: Path, about: dict[str, Any], entries: dict[str, Entry]) -> None:

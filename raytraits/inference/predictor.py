@@ -48,6 +48,9 @@ class Predictor:
         self.traits, self.notice = self._models[0].outputs, str(self._about["notice"])
         classes = "probability of a rating above the training threshold; "
         self.note: str = classes * (self.entry.task == "classification") + self._about["note"]
+        if traits := ", ".join(self.entry.unlearnt):
+            self.note += f"; no better than guessing for {traits}"
+            self.notice += f" In its study, this model did no better than guessing for {traits}."
 
     @property
     def column_types(self) -> dict[str, str]:
@@ -134,7 +137,11 @@ def _choose(entries: dict[str, Entry], arm: str | None) -> str:
     """By its whole name, its model or its regime. Of two tasks, regression comes first."""
     if arm in entries:
         return str(arm)
-    fitting = {name: e for name, e in entries.items() if arm in (None, e.model, e.regime)}
+    fitting = {
+        name: e
+        for name, e in entries.items()
+        if arm in (None, e.model, e.regime, f"{e.model} {e.regime}")
+    }
     if not fitting:
         raise RaytraitsError(f"There is no model {arm!r}; {nearest_hint(arm, entries)}.")
     for field, preferred in (("task", "regression"), ("regime", SELECTED)):

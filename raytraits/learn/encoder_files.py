@@ -83,7 +83,8 @@ def _from_hub(name: str, revision: str | None, say: Callable[[str], None]) -> Pa
         return snapshot(offline=False)
     except Exception as error:  # each HTTP library has errors of its own
         raise RaytraitsError(
-            f"The encoder {name} is no folder, and could not be downloaded from Hugging Face: "
+            f"The encoder {name} is no folder, and could not be downloaded from Hugging Face. "
+            "Check its spelling, as OWNER/NAME, and the network: "
             f"{' '.join(str(error).split())[:300]}"
         ) from None
 

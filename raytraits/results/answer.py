@@ -58,12 +58,14 @@ def how_well(study: Study, scores: pd.DataFrame, comparisons: pd.DataFrame, task
     count = len(study.traits)
     traits = f"{study.traits[0]} with" if count == 1 else f"{count} traits with a mean"
     better = _clearly_better(comparisons, task, arm, (FLOOR, FLOOR))
+    weak = _near_floor(scores, task, arm) if count > 1 else []
     ceiling = scores[(scores.metric == "ceiling") & (scores.trait == MEAN) & (scores.task == task)]
     return (
         f"On {unseen} it had not seen, {subject} predicts the ratings of {traits} "
         f"{METRIC_NAMES[task]} of {own['value']:z.2f} (95% interval {own['low']:z.2f} to "
         f"{own['high']:z.2f}), which is {'clearly' if better else 'not clearly'} better than "
         f"guessing {FLOOR_NAMES[task]} ({floor['value']:z.2f})"
+        + (f", though not for {listing(weak)}" if better and weak else "")
         + "".join(map(_about_ceiling, ceiling.value[:1]))
         + "."
     )
@@ -90,6 +92,23 @@ def what_it_means(study: Study) -> str:
         *["folds are by photo, which inflates the scores"] * (study.folds_by == "photo"),
     ]
     return "; ".join(caveats) + "."
+
+
+def what_was_selected(study: Study, trials: pd.DataFrame, task: str) -> str:
+    picks = trials[(trials.task == task) & trials.selected.astype(bool)]
+    counts = picks[["model", "regime"]].value_counts().to_dict()
+    named = [f"{label(study, *arm)} in {count}" for arm, count in counts.items()]  # type: ignore[misc]
+    return f"selected is each fold's arm with the least validation loss: {listing(named)}."
+
+
+def _near_floor(scores: pd.DataFrame, task: str, arm: tuple[str, str]) -> list[str]:
+    """The traits whose interval reaches down to about the floor."""
+    rows = scores[
+        (scores.task == task) & (scores.metric == HEADLINE[task]) & (scores.trait != MEAN)
+    ]
+    own = rows[(rows.model == arm[0]) & (rows.regime == arm[1])].set_index("trait").low
+    floor = rows[rows.regime == FLOOR].set_index("trait").value
+    return [str(trait) for trait in own.index if not own[trait] > max(0, floor[trait])]
 
 
 def _about_ceiling(ceiling: float) -> str:

@@ -12,7 +12,14 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from raytraits.results.answer import how_well, main_task, what_it_means, which_arm
+from raytraits.results.answer import (
+    how_well,
+    label,
+    main_task,
+    what_it_means,
+    what_was_selected,
+    which_arm,
+)
 from raytraits.results.comparisons import compare
 from raytraits.results.metrics import HEADLINE
 from raytraits.results.scores import MEAN, score
@@ -86,12 +93,14 @@ class Results:
             yield Text(how_well(*facts))
             if sum(arm.task == task for arm in self.study.arms) > 1:
                 yield Text(which_arm(*facts))
-        if SELECTED in set(self.scores.regime):
-            yield Text("selected: in each fold, the arm with the least validation loss.")
+            if SELECTED in set(scores.regime):
+                yield Text(what_was_selected(self.study, self.trials, str(task)))
         lost = self.trials[self.trials.status.isin(["diverged", "failed"])]
         for status, trials in lost.groupby("status"):
             count = f"{len(trials)} of {len(self.trained_trials)} trials"
-            yield Text(f"{count} {status}; the first: {trials.reason.iloc[0]}")
+            first = trials.iloc[0]
+            where = label(self.study, first.model, first.regime)
+            yield Text(f"{count} {status}; the first, of {where}: {first.reason}")
         for arm, cause in self.failures.items():
             yield Text(f"FAILED {arm}, {cause}", style="bold red")
         yield Text(self.notice)
@@ -120,7 +129,9 @@ def _tables(scores: pd.DataFrame, width: int) -> Iterator[Table]:
     ]
     means = [rows.loc[MEAN] for rows in arms.values()]
     columns.append(["mean", *(_number(row.value) for row in means)])
-    columns.append(["95% interval", *(f"{_number(row.low)}, {_number(row.high)}" for row in means)])
+    columns.append(
+        ["its 95% interval", *(f"{_number(row.low)}, {_number(row.high)}" for row in means)]
+    )
     names = ["arm", *arms]
     while columns:
         shown = [names, columns.pop(0)]

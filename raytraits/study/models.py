@@ -12,9 +12,9 @@ from raytraits.learn.settings import (
     RidgeSettings,
     Settings,
 )
-from raytraits.learn.shapes import CropName
-from raytraits.study.base import Name, Section
-from raytraits.study.space import Range, dump_space, typed_settings, typed_space
+from raytraits.learn.shapes import CnnShape, CropName
+from raytraits.study.base import Name, Section, only_keys
+from raytraits.study.space import Range, dump_space, setting_names, typed_settings, typed_space
 from raytraits.study.tables import Texts, listed
 
 Kind = Literal["cnn", "encoder", "finetune", "landmarks", "ensemble"]
@@ -69,6 +69,20 @@ class ModelEntry(Section):
     def keys(self) -> list[str]:
         return [key for key in KEYS[self.kind] if key != "hidden_units" or self.head == "neural"]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        """Says where a misplaced key belongs, and offers only the keys of this kind."""
+        if not isinstance(given, dict) or str(given.get("kind")) not in KEYS:
+            return given
+        for key, value in given.items():
+            if key in setting_names(Settings) + setting_names(KernelSettings):
+                raise ValueError(f"{key} is a setting; write training: {{{key}: {value}}}")
+            if given["kind"] == "cnn" and key in setting_names(CnnShape):
+                raise ValueError(f"{key} belongs at the top level, as cnn: {{{key}: {value}}}")
+        only_keys({k: given[k] for k in given if k not in cls.model_fields}, KEYS[given["kind"]])
+        return given
+
     @model_validator(mode="after")
     def _check_settings(self) -> Self:
         what = f"the {self.head} head" if self.kind == "encoder" else f"a model of kind {self.kind}"
@@ -76,6 +90,9 @@ class ModelEntry(Section):
             raise ValueError(f"{key} does nothing for {what}; its keys are {', '.join(self.keys)}")
         for name in set(self.idle_settings) & {*self.training, *(self.space or ())}:
             raise ValueError(f"the setting {name} does nothing for {what}; remove it")
+        for name in {*self.training, *(self.space or ())} & set(setting_names(Settings)):
+            if not self.is_network:
+                raise ValueError(f"{what} is solved in one step, and has no {name}")
         if len(set(self.crops)) < len(self.crops):
             raise ValueError("crops: names one twice")
         # Their types depend on the kind, so no field can declare them.
@@ -98,7 +115,7 @@ def by_name(given: Any) -> Any:
         raise ValueError(f"{given!r} is not a list; write it in brackets, as in [{given}]")
     if isinstance(given, list | tuple):
         if not all(isinstance(name, str) for name in given):
-            raise ValueError("for options, use no list, as in {encoder: {head: ridge}}")
+            raise ValueError("to give options, remove the dashes and end each name with a colon")
         given = dict.fromkeys(given)
     if not isinstance(given, dict):
         return given
@@ -106,11 +123,13 @@ def by_name(given: Any) -> Any:
         name: {} if entry is None else entry for name, entry in given.items()
     }
     for name, entry in entries.items():
+        if isinstance(entry, str) or "/" in str(name):
+            raise ValueError("name an encoder as in {encoder: {encoder: facebook/dinov2-small}}")
         if isinstance(entry, dict) and "kind" not in entry:
             if name not in KEYS:
                 raise ValueError(
-                    f"{name!r} is no kind of model; {nearest_hint(name, KEYS)}. An entry with a "
-                    "name of your own needs the key kind"
+                    f"{name!r} is no kind of model; {nearest_hint(name, KEYS)}. With a name of "
+                    "your own, add its kind, as in kind: encoder"
                 )
             entries[name] = {"kind": name} | entry
     return entries

@@ -9,9 +9,11 @@ from raytraits.notices import PERCEPTION
 
 MUST = "YOU MUST"  # begins a comment without whose answer the study is refused
 STUDY_KEYS = """
-models:
-  - encoder            # predicts best on about a thousand photos; downloads SigLIP (0.8 GB) once
-  - cnn                # the small network, trained from nothing; also: landmarks, ensemble
+models:                # there are also landmarks, finetune and ensemble
+  encoder:             # predicts best on about a thousand photos
+    encoder: google/siglip-base-patch16-224    # 0.8 GB, downloaded once
+    head: kernel       # its files hold an embedding of each photo; those of ridge do not
+  cnn:                 # a small network, trained from nothing
 tasks: [regression]    # and/or classification
 regimes:
   baseline: []         # no pretraining; other regimes name further data sets

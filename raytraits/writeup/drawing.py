@@ -135,7 +135,7 @@ class Drawer:
 
     def weights(self, table: pd.DataFrame) -> Figure:
         names = table.measure.unique()
-        figure, panels = _panels(table, "trait", 0.6 + 0.15 * len(names))
+        figure, panels = _panels(table, "trait", 0.6 + 0.15 * len(names), sharex=True)
         for axes, rows in panels:
             axes.axvline(0, color=GREY, linewidth=0.8)
             axes.hlines(range(len(rows)), rows.low, rows.high, color=COLOURS[0])

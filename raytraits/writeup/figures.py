@@ -152,8 +152,9 @@ def _weights(results: Results, drawer: Drawer) -> Iterator[Plot]:
             f"What goes with raters' impressions: {label(results.study, model, regime)}, {task}",
             f"The change in {'rating' if task == 'regression' else 'log odds'} per standard "
             "deviation of a measure, with its range over the folds. Measures that vary together "
-            "share their weight. These are the raters' associations, stereotypes included, and "
-            "say nothing about the people pictured.",
+            "share their weight, and none means much for a trait that is predicted poorly. These "
+            "are the raters' associations, stereotypes included, and say nothing about the people "
+            "pictured.",
             plot_data.measure_weights(own),
             drawer.weights,
         )

@@ -45,7 +45,7 @@ def _models(results: Results) -> Iterator[str]:
     for name, entry in study.models.items():
         yield describe_model(name, entry, shapes.get(name, {}), study.folds_by)
     losses = [LOSSES[task].format(THRESHOLDS[study.threshold]) for task in study.tasks]
-    yield f"{'Each' if len(shapes) > 1 else 'It'} was trained {listing(losses)}."
+    yield f"{'Each fitted model' if len(shapes) > 1 else 'It'} was trained {listing(losses)}."
     solved = [name for name in shapes if not study.models[name].is_network]
     if solved and "classification" in study.tasks:
         yield "Ridge classifiers were fitted to 0 and 1, and then calibrated by a discriminant."

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from raytraits.results.answer import METRIC_NAMES, label, leading_arm
+from raytraits.results.answer import METRIC_NAMES, label, leading_arm, what_was_selected
 from raytraits.results.metrics import HEADLINE, METRICS
 from raytraits.results.scores import MEAN
 from raytraits.results.summary import Results
+from raytraits.study.schema import SELECTED
 
 NAMES = {
     "r2": "R²",
@@ -50,9 +51,10 @@ def score_tables(results: Results, task: str) -> list[TextTable]:
             f"Out-of-fold {METRIC_NAMES[task]}, with 95% intervals",
             ["arm", *traits],
             headline,
-            "floor guesses the same for every face. selected takes, in each fold, the arm with the "
-            "least validation loss; it is the honest score for trying all and keeping the best."
-            if study.trials
+            "floor guesses the same for every face. "
+            f"{what_was_selected(study, results.trials, task)} "
+            "It is the honest score for trying all and keeping the best."
+            if SELECTED in arms
             else "floor guesses the same for every face.",
         ),
         TextTable(

@@ -39,7 +39,14 @@ def study(tmp_path_factory):
     small_copy(folder / "dino", 28)
     models = MODELS | {"neural": MODELS["neural"] | {"regimes": ["baseline", "transfer"]}}
     path = write_study(
-        folder, models=models, regimes=REGIMES, tasks=TASKS, folds=2, trials=2, cnn=None
+        folder,
+        models=models,
+        regimes=REGIMES,
+        tasks=TASKS,
+        folds=2,
+        pretraining={"epochs": 3, "workers": 2},
+        trials=2,
+        cnn=None,
     )
     path.write_text(path.read_text().replace("cnn: null\n", ""))
     return path
@@ -121,3 +128,15 @@ def test_a_test_folds_ratings_move_no_prediction_of_it_and_nothing_is_embedded_t
 def test_check_embeds_nothing(study, tmp_path):
     assert raytraits.check(study, out=tmp_path).refits == 2 * 8
     assert not stored(tmp_path, "readings")
+
+
+def test_a_trait_that_was_not_learnt_is_named_in_the_answer_and_by_predict(tmp_path, no_figures):
+    study = write_study(tmp_path)
+    noise = np.random.default_rng(0).uniform(1, 7, 90)
+    edit_ratings(study, lambda table: table.assign(dominance=noise))
+    unused = dict.fromkeys(["regimes", "cnn", "training", "pretraining"])
+    only = {"models": ["landmarks"], "trials": 0}
+    results = raytraits.tune(study, out=tmp_path / "runs", overrides=unused | only)
+    assert "though not for" in results.answer[0] and "dominance" in results.answer[0]
+    rated = raytraits.predict(results.folder, tmp_path / "photos" / "main-0007_0.jpg")
+    assert rated.note[0].endswith("no better than guessing for dominance")
