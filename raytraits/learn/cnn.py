@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -10,13 +11,20 @@ from raytraits.learn.network import Network
 from raytraits.learn.shapes import CnnShape
 
 
+class MapNorm(nn.GroupNorm):
+    """Each map of each face by itself: batch statistics would differ between group members."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        # Four times as fast as the channels-last kernel, both copies included.
+        return super().forward(input.contiguous()).contiguous(memory_format=torch.channels_last)
+
+
 class Block(nn.Module):
     def __init__(self, before: int, after: int, shape: CnnShape) -> None:
         super().__init__()
         kernel = shape.kernel_size
         self.convolve = nn.Conv2d(before, after, kernel, padding=kernel // 2)
-        # Each map of each face by itself: batch statistics would differ between group members.
-        self.normalise = nn.GroupNorm(after, after) if shape.normalise else nn.Identity()
+        self.normalise = MapNorm(after, after) if shape.normalise else nn.Identity()
 
     def forward(self, maps: Tensor) -> Tensor:
         # Pooling first leaves a quarter of the values to the steps after it.
