@@ -187,9 +187,9 @@ def test_a_changed_photo_and_rating_recompute_exactly_what_depends_on_them(first
         copy, lambda t: t.assign(attractiveness=t.attractiveness.mask(t.image == photo.name, 1))
     )
     second = raytraits.tune(copy, out=workspace, overrides=BASELINE_ONLY)
-    # The one fold that only tests this face trains nothing; the other two train everything.
+    # The one fold that only tests this face repeats the refit that predicts it, and no trial.
     written = {kind: len(stored(workspace, kind).items() - before[kind].items()) for kind in before}
-    assert written == {"photos": 1, "fits": 2 * (3 + 1)}
+    assert written == {"photos": 1, "fits": 2 * (3 + 1) + 1}
     own = "regime == 'baseline' and task == 'regression'"
     old, new = (
         results.predictions.query(own).set_index(["image", "trait"]) for results in (first, second)

@@ -44,7 +44,7 @@ def test_a_fold_model_gives_a_photo_exactly_its_out_of_fold_prediction(study, fi
     picks = first.trials.query("selected and task == 'regression'").sort_values("fold")
     files = index["arms"]["selected-regression"]["files"]
     assert [file.partition("/")[0] for file in files] == list("cnn-regression-" + picks.regime)
-    del files[1:]
+    index["arms"]["selected-regression"]["files"] = {next(iter(files)): 1}
     path.write_text(json.dumps(index))
     expected = first.predictions.query(
         "task == 'regression' and regime == 'selected' and fold == 0"

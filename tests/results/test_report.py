@@ -94,7 +94,7 @@ def test_the_answer_says_no_clear_difference_unless_the_test_finds_one(results):
 def test_the_setting_that_decides_the_loss_is_the_one_that_mattered(results):
     draws = np.random.default_rng(0).random(len(results.trials))
     trials = results.trials.assign(dropout=draws, inner_loss=draws + results.trials.fold)
-    first = settings_that_mattered(trials).iloc[0]
+    first = settings_that_mattered(trials, results.study.setting_names).iloc[0]
     assert first.setting == "dropout" and first.share > 0.4
 
 
