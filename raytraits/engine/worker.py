@@ -1,6 +1,8 @@
 """What a worker process does before and around a fit."""
 
+import ctypes
 import os
+import platform
 
 import ray
 import torch
@@ -15,6 +17,7 @@ from raytraits.learn.shapes import Reading, Shape
 RESIDENT_SHARE = 0.25  # of a GPU's free memory, at most, for the faces
 # For trying out placement: Ray reserves GPUs that do not exist, and the CPU computes.
 LOGICAL_GPUS = "RAYTRAITS_LOGICAL_GPUS"
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def prepare_worker(drivers_versions: tuple[object, ...]) -> torch.device:
@@ -25,6 +28,8 @@ def prepare_worker(drivers_versions: tuple[object, ...]) -> torch.device:
             f"Node {node} has method, PyTorch and transformers versions {VERSIONS}, but the "
             f"driver has {drivers_versions}. Install the same raytraits on every node."
         )
+    if platform.libc_ver()[0] == "glibc":
+        _keep_freed_memory()
     # One thread per fit: the numbers then do not depend on how many cores there are.
     torch.set_num_threads(1)
     # Optimiser moments decay into denormals, which are many times slower to compute with.
@@ -44,6 +49,13 @@ def prepare_worker(drivers_versions: tuple[object, ...]) -> torch.device:
         ) from None
     torch.cuda.set_device(device)
     return device
+
+
+def _keep_freed_memory() -> None:
+    """By default each step hands its maps back to the kernel, and the next faults them in again."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_TRIM_THRESHOLD, 256 << 20)
+    libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
 
 
 def place(device: torch.device) -> str:

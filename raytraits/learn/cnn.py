@@ -10,6 +10,8 @@ from torch.nn import functional
 from raytraits.learn.network import Network
 from raytraits.learn.shapes import CnnShape
 
+LARGEST_SPARSE_FILTER = 1000  # weights; beyond it PyTorch's dense backward pass is as fast
+
 
 class MapNorm(nn.GroupNorm):
     """Each map of each face by itself: batch statistics would differ between group members."""
@@ -28,7 +30,16 @@ class Block(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         # Pooling first leaves a quarter of the values to the steps after it.
-        return functional.relu(self.normalise(functional.max_pool2d(self.convolve(maps), 2)))
+        return functional.relu(self.normalise(self._pooled(maps)))
+
+    def _pooled(self, maps: Tensor) -> Tensor:
+        weight, bias = self.convolve.weight, self.convolve.bias
+        if self.training and maps.is_cpu and weight[0].numel() <= LARGEST_SPARSE_FILTER:
+            from raytraits.learn.pooled_convolution import PooledConvolution  # a GPU needs no Numba
+
+            pooled: Tensor = PooledConvolution.apply(maps, weight, bias)
+            return pooled
+        return functional.max_pool2d(self.convolve(maps), 2)
 
 
 class Cnn(Network):

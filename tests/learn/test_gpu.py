@@ -12,7 +12,8 @@ IMAGES, LABELS = toy_faces()
 
 
 @pytest.fixture(autouse=True)
-def repeatable_kernels():
+def repeatable_kernels(monkeypatch):
+    monkeypatch.setattr("raytraits.learn.cnn.LARGEST_SPARSE_FILTER", 0)  # which needs no Numba
     with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
         yield
 
