@@ -11,7 +11,10 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections import defaultdict
+from functools import partial
+from operator import matmul
 from pathlib import Path
 
 import cv2
@@ -20,6 +23,7 @@ import numpy as np
 import pandas as pd
 import torch
 import yaml
+from threadpoolctl import threadpool_limits
 
 from raytraits.data.landmark_model import find_landmark_model
 from raytraits.engine.cache import Cache
@@ -29,8 +33,11 @@ from raytraits.results.stored import load_stored
 
 PEERS = Path(__file__).parent / "peers"
 SEARCHED = ["batch_size", "learning_rate", "optimizer", "weight_decay", "dropout", "augmentation"]
-# Of the reference network: forward, weight gradient and, but for the first layer, input gradient.
-FLOP_PER_FACE = 2 * (2 * 64**2 * 16 * 75 + 3 * 32**2 * 32 * 400 + 3 * 8192 * 128)
+# Of the reference network. Backward: weights' gradients and, but for the first layer, inputs'.
+FIRST, SECOND, HIDDEN = 2 * 64**2 * 16 * 75, 2 * 32**2 * 32 * 400, 2 * 8192 * 128
+FLOP_PER_FACE = 2 * FIRST + 3 * SECOND + 3 * HIDDEN
+# Behind each pool, the sparse backward pass leaves out at least three products in four.
+EXECUTED_FLOP_PER_FACE = FLOP_PER_FACE - 0.75 * (FIRST + 2 * SECOND)
 
 
 def timed(*arguments):
@@ -48,14 +55,12 @@ def step_seconds(workspace):
 
 
 def matmul_rate():
-    """FLOP/s of one core, at its best."""
+    """FLOP/s of one core at its best, with PyTorch's or NumPy's library, whichever is faster."""
     torch.set_num_threads(1)
-    square, times = torch.rand(1024, 1024), []
-    for _ in range(20):
-        started = time.perf_counter()
-        square @ square
-        times.append(time.perf_counter() - started)
-    return 2 * 1024**3 / min(times)
+    square = torch.rand(1024, 1024)
+    with threadpool_limits(1):
+        products = [partial(matmul, one, one) for one in (square, square.numpy())]
+        return 2 * 1024**3 / min(min(timeit.repeat(one, number=1, repeat=30)) for one in products)
 
 
 class Bench:
@@ -112,14 +117,20 @@ class Bench:
         ours, r2, passes = self.tuned("trials=4", "pruning=false")
         steps = step_seconds(self.folder / "workspace")
         self.note(same_fits_seconds=ours, same_fits_r2=r2, same_fits_step_seconds=steps)
-        self.note(peak_share=passes * FLOP_PER_FACE / steps / matmul_rate())
+        rate = matmul_rate()
+        self.note(matmul_gflops=rate / 1e9, step_ms_per_face=1000 * steps / passes)
+        self.note(peak_share=passes * FLOP_PER_FACE / steps / rate)
+        self.note(peak_share_executed=passes * EXECUTED_FLOP_PER_FACE / steps / rate)
         for peer in ("plain", "stock_ray"):
-            seconds, r2 = timed(PEERS / f"{peer}.py", self.folder, "same")
+            seconds, printed = timed(PEERS / f"{peer}.py", self.folder, "same")
+            r2 = printed.split()[0]
             self.note(**{f"same_fits_vs_{peer}": seconds / ours, f"same_fits_{peer}_r2": r2})
 
     def pruning(self):
-        ours, our_r2, _ = self.tuned("trials=8")
-        plain, r2 = timed(PEERS / "plain.py", self.folder, "own")
+        ours, our_r2, passes = self.tuned("trials=8")
+        plain, printed = timed(PEERS / "plain.py", self.folder, "own")
+        r2, plain_passes = printed.split()
+        self.note(same_quality_work_vs_plain=passes / int(plain_passes))
         self.note(same_quality_seconds=ours, same_quality_vs_plain=plain / ours)
         self.note(same_quality_r2=our_r2, same_quality_plain_r2=r2)
 
@@ -143,22 +154,33 @@ class Bench:
         )
         self.note(rerun_seconds=self.ours("tune", workspace, *self.given.set))
 
+    def growth(self):
+        """From photos to report, in a fresh workspace."""
+        for faces, trials in (1000, 4), (10_000, 4), (1000, 40):
+            if not (photos := self.folder / f"faces-{faces}").exists():
+                write_photos(self.given.data / "omi/images", photos, faces)
+            options = ["--out", self.folder / f"{faces}-{trials}", "--address", "local"]
+            for change in f"trials={trials}", "training.epochs=2", "pruning=false":
+                options += ["--set", change]
+            seconds, _ = timed("-m", "raytraits", "tune", photos.with_suffix(".yaml"), *options)
+            self.note(**{f"seconds_{faces}_faces_{trials}_trials": seconds})
+
 
 def write_photos(originals, folder, count):
     """Distinct ones, by a shift and a change of light, and a study file beside them."""
     folder.mkdir()
-    sources, rng = (
-        [cv2.imread(p) for p in sorted(originals.rglob("*.jpg"))],
-        np.random.default_rng(0),
-    )
+    sources = [cv2.imread(path) for path in sorted(originals.rglob("*.jpg"))]
+    rng = np.random.default_rng(0)
     for number in range(count):
-        moved = np.roll(sources[number % len(sources)], rng.integers(-40, 41, 2), (0, 1))
+        source = sources[number % len(sources)]
+        moved = np.roll(source, rng.integers(-(most := len(source) // 25), most + 1, 2), (0, 1))
         cv2.imwrite(
             folder / f"{number}.jpg", cv2.convertScaleAbs(moved, None, rng.uniform(0.7, 1.1))
         )
     table = pd.DataFrame({"image": range(count), "made_up": rng.uniform(1, 7, count)})
     table.to_csv(folder.with_suffix(".csv"), index=False)
-    dataset = {"images": "photos", "ratings": "photos.csv", "image_column": "image", "keep": []}
+    dataset = {"images": "photos", "ratings": "photos.csv", "image_column": "image"}
+    dataset["keep"] = ["cut_off"]  # as the peer does
     dataset |= {"one_photo_per_person": True, "scale": [1, 7], "traits": ["made_up"]}
     folder.with_suffix(".yaml").write_text(
         yaml.safe_dump({"target": "x", "datasets": {"x": dataset}})
@@ -169,7 +191,7 @@ if __name__ == "__main__":
     parts = ["fits", "prepare", "pruning", "study"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--parts", nargs="+", choices=[*parts, "growth"], default=parts)
     parser.add_argument("--repeats", type=int, default=2, help="of fits and prepare")
     parser.add_argument("--photos", type=int, default=3000)
     parser.add_argument("--set", action="append", default=[], help="changes the workload")

@@ -1,5 +1,7 @@
 """The command line: arguments and printing only."""
 
+import atexit
+import gc
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,6 +58,13 @@ ArmName = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="A model, regime or arm. Default: what won on validation."),
 ]
+
+
+@app.callback()
+def spare_the_garbage_collector() -> None:
+    # Walking the libraries' millions of objects would take seconds on import, and again on exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 @app.command(epilog=PERCEPTION)

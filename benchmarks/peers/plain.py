@@ -9,11 +9,11 @@ from itertools import islice
 import numpy as np
 import optuna
 from fitting import epochs
-from workload import load, print_score, suggest
+from workload import load, score, suggest
 
 
 def tuned(fold, crops, ratings, same):
-    """The fold's test predictions."""
+    """The fold's test predictions, and how many faces went through a training step."""
 
     def objective(trial):
         losses = []
@@ -38,13 +38,17 @@ def tuned(fold, crops, ratings, same):
         settings | {"epochs": fold["epochs"]}, crops, ratings, fold["inner"] + fold["held"]
     )
     *_, predict = islice(refit, last)
-    return predict(fold["test"])
+    epochs_run = sum(len(trial.intermediate_values) for trial in study.trials)
+    return predict(fold["test"]), (epochs_run + last) * len(fold["inner"]) + last * len(
+        fold["held"]
+    )
 
 
 if __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     crops, ratings, folds = load(sys.argv[1])
-    predictions = np.zeros_like(ratings)
+    predictions, passes = np.zeros_like(ratings), 0
     for fold in folds:
-        predictions[fold["test"]] = tuned(fold, crops, ratings, sys.argv[2] == "same")
-    print_score(ratings, predictions)
+        predictions[fold["test"]], own = tuned(fold, crops, ratings, sys.argv[2] == "same")
+        passes += own
+    print(score(ratings, predictions), passes)

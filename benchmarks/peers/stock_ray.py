@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
-from workload import load, print_score, suggest
+from workload import load, score, suggest
 
 from raytraits.engine.ray_session import environment, local_ray
 
@@ -86,4 +86,4 @@ if __name__ == "__main__":
         tempfile.TemporaryDirectory() as scratch,
     ):
         scored = main(sys.argv[1], scratch)
-    print_score(*scored)
+    print(score(*scored))

@@ -26,5 +26,5 @@ def suggest(trial, epochs):
     }
 
 
-def print_score(ratings, predictions):
-    print(r2_score(ratings, predictions.clip(1, 7)))
+def score(ratings, predictions):
+    return r2_score(ratings, predictions.clip(1, 7))

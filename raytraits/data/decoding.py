@@ -1,4 +1,4 @@
-"""Turns a photo's bytes into the RGB pixels that a rater saw."""
+"""Turns a photo's bytes into the RGB pixels that a rater saw, and resizes them."""
 
 import io
 import warnings
@@ -24,6 +24,14 @@ def decode(content: bytes) -> NDArray[Any] | Literal["unreadable", "too_large"]:
         raise
     except Exception:  # a damaged file can make a decoder raise anything
         return "unreadable"
+
+
+def resized(photo: NDArray[Any], width: int, height: int) -> NDArray[Any]:
+    # Exact halving is many times faster than averaging by any other factor.
+    while photo.shape[1] > 3 * width and not photo.shape[0] % 2 and not photo.shape[1] % 2:
+        photo = cv2.resize(photo, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    method = cv2.INTER_AREA if width < photo.shape[1] else cv2.INTER_LINEAR
+    return cv2.resize(photo, (width, height), interpolation=method)
 
 
 def _decode(content: bytes) -> NDArray[Any] | Literal["unreadable", "too_large"]:

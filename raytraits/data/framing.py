@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from raytraits.data.decoding import resized
 from raytraits.data.landmarks import LEFT_EYE, MOUTH_CORNERS, RIGHT_EYE, Landmarks
 
 # The frame's side, in the distance between the eyes or from eyes to mouth. The second does not
@@ -59,7 +60,7 @@ def crop(photo: NDArray[Any], frame: Frame, size: int) -> NDArray[Any]:
     shrink = double / (frame.side * min(photo.shape[:2]))
     if shrink < 1:
         smaller = [max(1, round(length * shrink)) for length in photo.shape[1::-1]]
-        photo = cv2.resize(photo, smaller, interpolation=cv2.INTER_AREA)
+        photo = resized(photo, *smaller)
     to_photo = _to_photo(frame, photo, double)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     warped = cv2.warpAffine(

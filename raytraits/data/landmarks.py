@@ -9,6 +9,7 @@ import dlib
 import numpy as np
 from numpy.typing import NDArray
 
+from raytraits.data.decoding import resized
 from raytraits.errors import RaytraitsError
 
 Landmarks = NDArray[np.float64]  # (68, xy) in the photo's pixels
@@ -40,9 +41,7 @@ def find_faces(photo: NDArray[Any], model: Path) -> list[Landmarks]:
         factor = side / max(grey.shape)
         closer = side > SEARCH_SIDES[0]
         size = [max(1, round(length * factor)) for length in grey.shape[::-1]]
-        scaled = cv2.resize(
-            grey, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
-        )
+        scaled = resized(grey, *size)
         found, _, _ = detector.run(scaled, 0, CLOSER_LOOK_CONFIDENCE if closer else 0.0)
         boxes = sorted(found, key=lambda box: -box.area())
         faces = [np.array([(p.x, p.y) for p in predictor(scaled, box).parts()]) for box in boxes]

@@ -1,7 +1,6 @@
 """Opens a table file of any format as rows of text, numbered as a spreadsheet would show them."""
 
 import csv
-import io
 import re
 import warnings
 import zipfile
@@ -102,31 +101,35 @@ def _read_delimited(
     lines = text.split("\n")[lines_before[first] :]
     if delimiter == " ":
         lines = [" ".join(line.split()) for line in lines]
-    width = 1 + max(line.count(delimiter) for line in lines)
-    _limit(path, cells=width * len(lines))
-    try:
-        # Only the Python engine tells a short row from one that ends in empty cells.
-        chunks = pd.read_csv(
-            io.StringIO("\n".join(lines)),
-            engine="python",
-            sep=delimiter,
-            names=list(range(width)),
-            dtype=str,
-            keep_default_na=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            chunksize=max(1, CELLS_AT_ONCE // width),
-        )
-        cells = pd.concat(chunks, ignore_index=True)
-    except (pd.errors.ParserError, csv.Error) as error:
-        raise RaytraitsError(
-            f"{path}, row {first + _readable_rows(lines, delimiter)}: a quote is left open or is "
-            f"out of place ({error})."
-        ) from None
-    cells = cells.set_axis(cells.index + first)
-    if len(cells) < len(lines) - 1:
+    cells = pd.concat(_chunks(path, lines, delimiter, first))
+    if len(cells) < len(lines):
         _refuse_swallowed_rows(path, cells, delimiter)
     return cells
+
+
+def _chunks(path: Path, lines: list[str], delimiter: str, first: int) -> Iterator[pd.DataFrame]:
+    """Not read_csv, whose fast engines take a short row for one that ends in empty cells."""
+    ended = (f"{line}\n" for line in lines)
+    rows: list[tuple[str, ...]] = []  # the garbage collector would keep walking over lists
+    width = 1
+
+    def chunk() -> pd.DataFrame:
+        padded = [row + (None,) * (width - len(row)) for row in rows]
+        return pd.DataFrame(padded, range(first, first + len(rows)), range(width), dtype=str)
+
+    try:
+        for row in csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True):
+            rows.append(tuple(row))
+            if len(row) > width:
+                _limit(path, cells=(width := len(row)) * len(lines))
+            if len(rows) * width >= CELLS_AT_ONCE:
+                yield chunk()
+                first, rows = first + len(rows), []
+    except csv.Error as error:
+        raise RaytraitsError(
+            f"{path}, row {first + len(rows)}: a quote is left open or is out of place ({error})."
+        ) from None
+    yield chunk()
 
 
 def _refuse_swallowed_rows(path: Path, cells: pd.DataFrame, delimiter: str) -> None:
@@ -139,17 +142,6 @@ def _refuse_swallowed_rows(path: Path, cells: pd.DataFrame, delimiter: str) -> N
                 f"{path}, row {swallowing.idxmax()}: a quote is left open, and takes in the rows "
                 "below it."
             )
-
-
-def _readable_rows(lines: list[str], delimiter: str) -> int:
-    """pandas does not say where it stopped."""
-    count = 0
-    try:
-        for _ in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
-            count += 1
-    except csv.Error:
-        pass
-    return count
 
 
 def _zipped(path: Path, options: TableOptions) -> Iterator[Sheet]:

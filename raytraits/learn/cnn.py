@@ -37,7 +37,7 @@ class Block(nn.Module):
         if self.training and maps.is_cpu and weight[0].numel() <= LARGEST_SPARSE_FILTER:
             from raytraits.learn.pooled_convolution import PooledConvolution  # a GPU needs no Numba
 
-            pooled: Tensor = PooledConvolution.apply(maps, weight, bias)
+            pooled: Tensor = PooledConvolution.apply(maps, weight, bias)  # type: ignore[no-untyped-call]
             return pooled
         return functional.max_pool2d(self.convolve(maps), 2)
 

@@ -25,7 +25,7 @@ class PooledConvolution(torch.autograd.Function):
     def forward(context: Any, maps: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         """(faces, before, height, width) -> (faces, after, height / 2, width / 2)"""
         convolved = functional.conv2d(maps, weight, bias, padding=weight.shape[-1] // 2)
-        pooled, winners = functional.max_pool2d_with_indices(convolved, 2)
+        pooled, winners = functional.max_pool2d_with_indices(convolved, (2, 2))
         context.save_for_backward(maps, weight, winners)
         return pooled
 
@@ -94,4 +94,5 @@ def _kernel(size: int, vectors: int, to_maps: bool) -> Callable[..., None]:
                                 if to_maps:
                                     add_scaled(maps_gradient, at, filters, own, scale)
 
-    return numba.njit(add_gradients)
+    compiled: Callable[..., None] = numba.njit(add_gradients)
+    return compiled

@@ -11,7 +11,7 @@ LANES = 16
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def add_scaled(_: Any, target: Any, at: Any, source: Any, start: Any, scale: Any) -> Any:
     """target.flat[at:][:LANES] += scale * source.flat[start:][:LANES], with no check of bounds."""
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from raytraits.data.decoding import decode
+from raytraits.data.decoding import decode, resized
 from raytraits.data.drawing import Looks, draw_face
 
 FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP"]
@@ -74,3 +74,11 @@ def test_too_many_pixels_are_refused_from_the_header(side):
     content[16:24] = struct.pack(">II", side, side)
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
     assert decode(bytes(content)) == "too_large"
+
+
+@pytest.mark.parametrize("shape", [(1024, 1024), (1000, 1502), (999, 1500), (4, 4000)])
+def test_halving_first_moves_nothing(shape):
+    ramps = np.indices(shape, np.float32).transpose(1, 2, 0) / np.float32(shape)
+    size = shape[1] // 7, max(1, shape[0] // 7)
+    at_once = cv2.resize(ramps, size, interpolation=cv2.INTER_AREA)
+    np.testing.assert_allclose(resized(ramps, *size), at_once, atol=5e-4)

@@ -90,3 +90,14 @@ def test_a_zip_is_measured_unpacked(tmp_path, monkeypatch):
     monkeypatch.setattr(sheets, "MAX_BYTES", 1000)
     with pytest.raises(RaytraitsError, match="larger than a table may be"):
         read_table(tmp_path / "t.zip", ["id"])
+
+
+def test_rows_keep_their_numbers_from_one_chunk_to_the_next(tmp_path, monkeypatch):
+    monkeypatch.setattr("raytraits.data.sheets.CELLS_AT_ONCE", 6)
+    path = tmp_path / "ratings.csv"
+    path.write_text("image,rating\n" + "".join(f"{row}.jpg,{row}\n\n" for row in range(2, 20, 2)))
+    ratings = read_table(path, ["rating"]).numbers("rating")
+    assert ratings.to_dict() == {row: row for row in range(2, 20, 2)}
+    path.write_text(path.read_text() + '"20.jpg"x,20\n')
+    with pytest.raises(RaytraitsError, match="row 20: a quote"):
+        read_table(path, ["rating"])
