@@ -119,8 +119,9 @@ class Bench:
         self.note(same_fits_seconds=ours, same_fits_r2=r2, same_fits_step_seconds=steps)
         rate = matmul_rate()
         self.note(matmul_gflops=rate / 1e9, step_ms_per_face=1000 * steps / passes)
+        # As the dense network would need them, including products that raytraits skips.
         self.note(peak_share=passes * FLOP_PER_FACE / steps / rate)
-        self.note(peak_share_executed=passes * EXECUTED_FLOP_PER_FACE / steps / rate)
+        self.note(peak_share_executed_at_most=passes * EXECUTED_FLOP_PER_FACE / steps / rate)
         for peer in ("plain", "stock_ray"):
             seconds, printed = timed(PEERS / f"{peer}.py", self.folder, "same")
             r2 = printed.split()[0]
@@ -130,9 +131,10 @@ class Bench:
         ours, our_r2, passes = self.tuned("trials=8")
         plain, printed = timed(PEERS / "plain.py", self.folder, "own")
         r2, plain_passes = printed.split()
-        self.note(same_quality_work_vs_plain=passes / int(plain_passes))
+        self.note(same_quality_faces_trained=passes, same_quality_plain_faces_trained=plain_passes)
         self.note(same_quality_seconds=ours, same_quality_vs_plain=plain / ours)
         self.note(same_quality_r2=our_r2, same_quality_plain_r2=r2)
+        self.note(same_quality_holds=our_r2 >= float(r2) - 0.01)
 
     def prepare(self):
         photos, workspace = self.folder / "photos", self.folder / "preparing"
@@ -144,7 +146,7 @@ class Bench:
         plain, kept = timed(PEERS / "prepare.py", photos, find_landmark_model(print))
         faces = pd.read_csv(workspace / "checks/photos/faces.csv")
         self.note(prepare_seconds=ours, prepare_vs_plain=plain / ours)
-        self.note(prepare_kept=(faces.status == "kept").sum(), prepare_plain_kept=kept)
+        self.note(prepare_same_faces=sorted(faces.image[faces.status == "kept"]) == kept.split())
 
     def study(self):
         workspace = self.folder / "study"
@@ -179,7 +181,7 @@ def write_photos(originals, folder, count):
         )
     table = pd.DataFrame({"image": range(count), "made_up": rng.uniform(1, 7, count)})
     table.to_csv(folder.with_suffix(".csv"), index=False)
-    dataset = {"images": "photos", "ratings": "photos.csv", "image_column": "image"}
+    dataset = {"images": folder.name, "ratings": f"{folder.name}.csv", "image_column": "image"}
     dataset["keep"] = ["cut_off"]  # as the peer does
     dataset |= {"one_photo_per_person": True, "scale": [1, 7], "traits": ["made_up"]}
     folder.with_suffix(".yaml").write_text(

@@ -23,6 +23,7 @@ if __name__ == "__main__":
     parser.add_argument("--device", type=torch.device, default="cuda")
     parser.add_argument("--epochs", type=int, default=8)
     given, rng = parser.parse_args(), np.random.default_rng(0)
+    torch.backends.cudnn.deterministic = True  # as in a study
     crops = rng.integers(0, 256, (800, 64, 64, 3), np.uint8)
     ratings, settings = rng.uniform(1, 7, (800, 3)).astype(np.float32), Settings(given.epochs)
     inner, held = np.split(np.arange(800), [640])

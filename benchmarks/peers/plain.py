@@ -3,16 +3,18 @@
 With `same`, it repeats the fits that raytraits ran. With `own`, it searches and prunes by itself.
 """
 
+import random
 import sys
 from itertools import islice
 
 import numpy as np
 import optuna
+import torch
 from fitting import epochs
 from workload import load, score, suggest
 
 
-def tuned(fold, crops, ratings, same):
+def tuned(fold, seed, crops, ratings, same):
     """The fold's test predictions, and how many faces went through a training step."""
 
     def objective(trial):
@@ -26,7 +28,7 @@ def tuned(fold, crops, ratings, same):
         return min(losses)
 
     # Optuna's defaults of 10 and 5 start-up trials would leave TPE and the pruner nearly idle.
-    sampler = optuna.samplers.TPESampler(n_startup_trials=2, seed=0)
+    sampler = optuna.samplers.TPESampler(n_startup_trials=2, seed=seed)
     pruner = optuna.pruners.NopPruner() if same else optuna.pruners.MedianPruner(2)
     study = optuna.create_study(sampler=sampler, pruner=pruner)
     for settings in fold["trials"] if same else fold["trials"][:1]:
@@ -48,7 +50,9 @@ if __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     crops, ratings, folds = load(sys.argv[1])
     predictions, passes = np.zeros_like(ratings), 0
-    for fold in folds:
-        predictions[fold["test"]], own = tuned(fold, crops, ratings, sys.argv[2] == "same")
+    random.seed(0)
+    torch.manual_seed(0)
+    for seed, fold in enumerate(folds):
+        predictions[fold["test"]], own = tuned(fold, seed, crops, ratings, sys.argv[2] == "same")
         passes += own
     print(score(ratings, predictions), passes)

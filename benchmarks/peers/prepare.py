@@ -1,4 +1,4 @@
-"""A pool on all cores that runs dlib at full size without upsampling. Prints how many it kept."""
+"""A pool on all cores that runs dlib at full size without upsampling. Prints the photos kept."""
 
 import os
 import sys
@@ -23,8 +23,9 @@ def aligned(path):
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
+    paths = sorted(Path(sys.argv[1]).glob("*.jpg"))
     with Pool(len(os.sched_getaffinity(0))) as pool:
-        crops = pool.map(aligned, sorted(Path(sys.argv[1]).glob("*.jpg")), 20)
-    kept = np.array([crop for crop in crops if crop is not None])
-    np.save(Path(sys.argv[1]).with_name("crops.npy"), kept)
-    print(len(kept))
+        crops = pool.map(aligned, paths, 20)
+    kept = {path.name: crop for path, crop in zip(paths, crops, strict=True) if crop is not None}
+    np.save(Path(sys.argv[1]).with_name("aligned.npy"), np.array(list(kept.values())))
+    print(*kept)

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import r2_score
 
 
 def load(folder):
@@ -27,4 +26,6 @@ def suggest(trial, epochs):
 
 
 def score(ratings, predictions):
+    from sklearn.metrics import r2_score  # here, so that no Train worker waits for it
+
     return r2_score(ratings, predictions.clip(1, 7))

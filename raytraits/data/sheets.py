@@ -134,7 +134,8 @@ def _chunks(path: Path, lines: list[str], delimiter: str, first: int) -> Iterato
 
 def _refuse_swallowed_rows(path: Path, cells: pd.DataFrame, delimiter: str) -> None:
     """A note may have several lines, but not lines with as many cells as a row."""
-    others = int(cells.notna().sum(axis=1).median()) - 1
+    lengths = cells.notna().sum(axis=1)
+    others = int(lengths[lengths > 0].median()) - 1
     whole_row = rf"\n(?:[^\n]*?{re.escape(delimiter)}(?! )){{{others}}}"
     for column in cells if others > 0 and delimiter != " " else ():
         if (swallowing := cells[column].str.contains(whole_row, flags=re.M)).any():

@@ -28,6 +28,7 @@ PACKAGES = (
     "ray",
     "optuna",
     "mlflow",
+    "numba",
     "numpy",
     "pandas",
     "scikit-learn",

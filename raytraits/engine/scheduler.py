@@ -11,6 +11,10 @@ from raytraits.learn.fit import Outcome
 from raytraits.progress import Phase
 from raytraits.results.records import Verdict
 
+# Nothing waits for a refit, so it lets this many later searches go first. The last refits then
+# run side by side, where the very last would leave all other cores idle.
+REFIT_LAG = 2
+
 
 @dataclass
 class _Running:
@@ -31,7 +35,7 @@ class Scheduler:
     ) -> None:
         self._running = {index: _Running(search) for index, search in enumerate(searches)}
         self._store, self._phase, self._on_verdict = store, phase, on_verdict
-        self._queue: list[tuple[int, str]] = []
+        self._queue: list[tuple[int, bool, str]] = []
         self._jobs: dict[str, Job] = {}
         self._waiting: dict[str, list[int]] = defaultdict(list)  # a job may serve several searches
         for index in list(self._running):
@@ -43,10 +47,11 @@ class Scheduler:
 
     def take(self) -> Job | None:
         """A job that can run now, if any."""
-        return self._jobs[heapq.heappop(self._queue)[1]] if self._queue else None
+        return self._jobs[heapq.heappop(self._queue)[-1]] if self._queue else None
 
     def give_back(self, job: Job) -> None:
-        heapq.heappush(self._queue, (self._waiting[job.key][0], job.key))
+        turn = self._waiting[job.key][0] + REFIT_LAG * job.keeps_model
+        heapq.heappush(self._queue, (turn, job.keeps_model, job.key))
 
     def finish(self, job: Job, outcome: Outcome) -> None:
         self._store.save_outcome(job.key, outcome)

@@ -72,7 +72,7 @@ class Outcome:
     model: Model | None = None
     places: tuple[str, ...] = ()  # the node and device of each worker
     predictions: Labels | None = field(default=None, compare=False)  # of the rows asked for
-    step_seconds: float = field(default=0.0, compare=False)  # spent in training steps
+    step_seconds: float = field(default=0.0, compare=False)  # CPU time in training steps
 
     @property
     def best_loss(self) -> float:

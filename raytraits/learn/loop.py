@@ -49,9 +49,9 @@ def train(
     while len(training) < last_epoch and not levelled_off(validation, settings.patience):
         if _behind(validation, fit.prune_above):
             return ended("pruned", "behind earlier trials")
-        started = time.perf_counter()
+        started = time.thread_time()
         training += (learner.train_epoch(len(training)),)
-        seconds += time.perf_counter() - started
+        seconds += time.thread_time() - started
         if fit.validation is not None:
             validation += (learner.loss(fit.validation),)
         if not all(map(math.isfinite, training[-1:] + validation[-1:])):

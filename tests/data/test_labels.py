@@ -73,6 +73,7 @@ def test_tables_as_people_save_them_give_the_same_faces(read, table, encoding):
         ("id,who,warm\n", "no rows"),
         ("id,who,warm,\n001,Ann,1,5\n002,Bo,2,25\n", "row 2 ends in digits"),
         ('id,who,warm,n\n001,A,1,"a\n002,B,2,b"\n003,C,3,\n', "row 2: a quote is left open"),
+        ('id,who,warm,n\r\r\n001,A,1,"a\r\r\n002,B,2,b"\r\r\n003,C,3,\r\r\n', "row 3: a quote"),
         ("id,who,warm,note\n001,Ann,1,\n002,Bo,2,5,\n", "row 3 has 5 cells"),
         ('id,who,warm,note\n001,Ann,1,"odd\n002,Bo,2,\n', "row 2: a quote is left open"),
     ],

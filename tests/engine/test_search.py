@@ -172,6 +172,15 @@ def schedule(cache, at_once, **changes):
     return verdicts, ran
 
 
+def test_the_last_fits_are_refits_that_can_run_side_by_side(tmp_path):
+    store, order = FitStore(Cache(tmp_path)), []
+    scheduler = Scheduler(searches(), store, Phase("", 0, ""), lambda *verdict: None)
+    while job := scheduler.take():
+        order.append(job.keeps_model)
+        scheduler.finish(job, by_rate(job.fit))
+    assert order[-4:] == [False, True, True, True]
+
+
 def test_the_order_in_which_fits_end_changes_nothing_and_a_replay_runs_none(tmp_path):
     in_order, ran = schedule(tmp_path / "one", at_once=1)
     assert ran == 5 * 9
