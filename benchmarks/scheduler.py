@@ -16,7 +16,7 @@ import numpy as np
 from raytraits.engine.cache import Cache
 from raytraits.engine.cells import plan_cell, plan_folds
 from raytraits.engine.compute import Compute
-from raytraits.engine.jobs import Context, FitStore
+from raytraits.engine.jobs import FitStore, JobFactory
 from raytraits.engine.scheduler import Scheduler
 from raytraits.engine.search import search_cell
 from raytraits.learn.fit import Outcome
@@ -37,7 +37,7 @@ def measure(workers: int, seconds: float, folder: Path) -> None:
         np.arange(FACES).astype(str),
         np.random.default_rng(0).uniform(1, 7, (FACES, 3)),
     )
-    context, (arm,) = Context({study.cnn.reads: np.arange(FACES)}, "cpu", 1), study.arms
+    factory, (arm,) = JobFactory({study.cnn.reads: np.arange(FACES)}, "cpu", 1), study.arms
     progress, workspace, ends = Progress(), Workspace.at(folder), []
 
     with Compute(workers, None, progress) as compute:
@@ -66,7 +66,7 @@ def measure(workers: int, seconds: float, folder: Path) -> None:
                     study,
                     plan_cell(study, arm, fold, groups, ratings, None),
                     study.cnn,
-                    context,
+                    factory,
                     partial(tracker.log_trial, arm, fold.id),
                 )
                 for fold in plan_folds(study, groups, ratings)

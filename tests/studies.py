@@ -13,7 +13,7 @@ from urllib.request import urlopen
 import pandas as pd
 import yaml
 
-from raytraits.data.drawn import draw_dataset
+from raytraits.data.drawn_dataset import draw_dataset
 from raytraits.study.dataset import Drawn
 from raytraits.study.schema import Study
 

@@ -54,10 +54,8 @@ def find_faces(photo: NDArray[Any], model: Path) -> list[Landmarks]:
 
 def _search_sides(longer: int) -> list[int]:
     most = max(SEARCH_SIDES[0], longer, min(MAX_ENLARGEMENT * longer, MAX_ENLARGED_SIDE))
-    sides = [side for side in SEARCH_SIDES if side <= most]
-    # A small photo is tried as it is first, and a large one last.
-    as_it_is = longer < SEARCH_SIDES[0] or 1.25 * sides[-1] < longer < SEARCH_SIDES[-1]
-    return sorted([*sides, longer]) if as_it_is else sides
+    first, last = min(longer, SEARCH_SIDES[0]), min(most, SEARCH_SIDES[-1])
+    return sorted({first, *(side for side in SEARCH_SIDES if side < last), last})
 
 
 def inside(landmarks: Landmarks, height: int, width: int) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from raytraits.engine.upkeep import claim
+from raytraits.engine.claims import claim
 from raytraits.progress import Progress
 from raytraits.study.reading import load_study
 from raytraits.workspace import Workspace

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import cv2
 
-from raytraits.data.drawn import DRAWING_VERSION, draw_dataset
+from raytraits.data.drawn_dataset import DRAWING_VERSION, draw_dataset
 from raytraits.data.photos import SUFFIXES
 from raytraits.data.sheets import TABLE_SUFFIXES
 from raytraits.engine.cache import Cache

@@ -11,6 +11,7 @@ import torch
 from raytraits.data.measures import NAMES
 from raytraits.engine.cells import Cell
 from raytraits.engine.plan import Plan
+from raytraits.engine.search import BATCH
 from raytraits.learn.backbone import embed
 from raytraits.learn.fit import Examples, Fit, Inputs
 from raytraits.learn.learner import Learner
@@ -56,7 +57,7 @@ def estimate(plan: Plan, cores: int) -> Estimate:
     tuning = sum(each[cell.arm.model] * _cell_passes(plan, cell) for cell in cells)
     fixed = START_SECONDS + TRAIN_START_SECONDS * bool(stages) + embedding / cores
     fixed += SECONDS_PER_FIT * len(cells) * (study.trials + 1)
-    work = pretraining + tuning / min(cores, 2 * len(cells))
+    work = pretraining + tuning / min(cores, BATCH * len(cells))
     return Estimate(cores, fixed + LEAST_SHARE * work, fixed + work)
 
 

@@ -50,7 +50,7 @@ def evaluate(
     theirs = every[
         every.person.map(loose_id).isin(kept.person.map(loose_id)) & (every.reason != NO_PHOTO)
     ]
-    rated = predictor.rate([Path(faces.dataset.images or "", image) for image in theirs.image])
+    rated = predictor.rate([faces.path(image) for image in theirs.image])
     table = faces.faces[["image", "person"]].assign(left_out=faces.faces.reason)
     table = table.join([rated.set_axis(theirs.index), faces.labels.add_prefix(RATED_AS)])
     table.loc[kept.index, "left_out"] = _reasons(table.loc[kept.index], faces, stored, predictor)

@@ -74,7 +74,7 @@ def _reservation(hardware: Hardware, workers: int) -> dict[str, float]:
     if workers > 1:
         # Train workers reserve for themselves. A trial that also held a core could starve them.
         return {f"node:{ray.util.get_node_ip_address()}": 0.001}
-    return {"CPU": 1, "GPU": 1 / hardware.fits_per_gpu} if hardware.gpus else {"CPU": 1}
+    return {"CPU": 1, "GPU": hardware.gpu_share} if hardware.gpus else {"CPU": 1}
 
 
 def _slots(planned: Hardware, there: Hardware, workers: int) -> int:

@@ -45,6 +45,9 @@ class FaceSet:
     def kept_thumbnails(self) -> Thumbnails:
         return thumbnails_of(self.kept)
 
+    def path(self, image: str) -> Path:
+        return Path(self.dataset.images or "", image)
+
     def drop(self, rows: pd.Index, reason: str) -> None:
         self.faces.loc[rows.intersection(self.kept.index), ["status", "reason"]] = "dropped", reason
 

@@ -32,6 +32,11 @@ class Hardware:
     def fits_per_gpu(self) -> int:
         return max(1, min(MAX_FITS_PER_GPU, self.cpus // self.gpus))
 
+    @property
+    def gpu_share(self) -> float:
+        """Of one fit, or of one actor that embeds."""
+        return 1 / self.fits_per_gpu if self.gpus else 0
+
     def require(self, key: str, workers: int) -> None:
         if not self.cpus:
             raise RaytraitsError(f"The cluster has {self}, and no way to get more.")

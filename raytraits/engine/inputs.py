@@ -1,10 +1,8 @@
 """Gives each of a study's models its shape, and stacks what that shape reads of the photos."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 
@@ -23,14 +21,15 @@ from raytraits.learn.shapes import (
     RidgeShape,
     Shape,
 )
+from raytraits.progress import Progress
 from raytraits.study.schema import Study
 
 Shapes = dict[str, Shape]  # by model; an ensemble has none
 
 
-def plan_shapes(study: Study, say: Callable[[str], None]) -> Shapes:
-    """Downloads the encoders that this machine lacks."""
-    pin = cache(partial(pin_encoder, say=say))
+def plan_shapes(study: Study) -> Shapes:
+    """Downloads the encoders that this machine lacks, and says so even in a quiet study."""
+    pin = cache(partial(pin_encoder, say=Progress().say))
     shapes: Shapes = {}
     for name, entry in study.models.items():
         match entry.kind:
@@ -95,7 +94,7 @@ def _stack(reading: Reading, sets: list[FaceSet], crops: Stack, data: Prepared) 
     if reading == data.crops:
         return crops
     photos = [
-        (Path(faces.dataset.images or "", image), photo)
+        (faces.path(image), photo)
         for faces in sets
         for image, photo in zip(faces.kept.image, faces.kept.photo, strict=True)
     ]

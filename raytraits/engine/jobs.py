@@ -29,8 +29,8 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Context:
-    """What decides a fit's numbers besides the fit itself."""
+class JobFactory:
+    """Holds what decides a fit's numbers besides the fit itself."""
 
     digests: Mapping[Reading, NDArray[Any]]  # one per row of each stack
     device: str

@@ -10,13 +10,11 @@ from raytraits.data.contact_sheets import PER_SHEET, Tile, write_sheets
 from raytraits.data.decoding import decode
 from raytraits.data.photos import read_photo
 from raytraits.engine.cache import Cache
-from raytraits.engine.cells import plan_folds, seen_people
+from raytraits.engine.cells import seen_people
 from raytraits.engine.compute import Compute
 from raytraits.engine.estimate import estimate
 from raytraits.engine.face_set import FaceSet
-from raytraits.engine.inputs import plan_shapes, require_solvable
-from raytraits.engine.plan import Plan
-from raytraits.engine.prepare import prepare
+from raytraits.engine.plan import Plan, lay_out
 from raytraits.engine.provenance import faces_table
 from raytraits.engine.stack import Stack
 from raytraits.progress import Progress
@@ -31,11 +29,7 @@ MOST_KEPT, MOST_DROPPED = 10 * PER_SHEET, PER_SHEET
 def look_over(
     study: Study, folder: Path, cache: Cache, compute: Compute, progress: Progress
 ) -> Checkup:
-    compute.hardware.require("workers_per_fit", study.workers_per_fit)
-    shapes = plan_shapes(study, progress.say)
-    data = prepare(study, cache, compute, progress)
-    folds = plan_folds(study, data.split_groups, data.ratings)
-    require_solvable(shapes, data)
+    data, shapes, folds = lay_out(study, cache, compute, progress)
     # The crops stand in for every reading: embedding would take most of the study's time.
     readings = [shape.reads for shape in shapes.values()]
     targets, sources = (dict.fromkeys(readings, s) for s in (data.target_stack, data.source_stack))
@@ -87,7 +81,7 @@ def _kept(faces: FaceSet, stack: Stack) -> Iterator[Tile]:
 def _dropped(faces: FaceSet) -> Iterator[Tile]:
     looked_at = faces.faces[(faces.faces.status == "dropped") & faces.faces.photo.notna()]
     for row in _some(looked_at, MOST_DROPPED).to_dict("records"):
-        photo = decode(read_photo(Path(faces.dataset.images or "", row["image"])))
+        photo = decode(read_photo(faces.path(row["image"])))
         yield Tile(None if isinstance(photo, str) else photo, row["image"], row["reason"])
 
 

@@ -42,7 +42,7 @@ class Photo:
 class PhotoStore:
     def __init__(self, cache: Cache, size: int, compute: Compute, progress: Progress) -> None:
         self._cache, self._size, self._compute, self._progress = cache, size, compute, progress
-        self._model = find_landmark_model(progress.say)
+        self._model = find_landmark_model(Progress().say)  # no download is ever quiet
         self.model_digest = file_digest(self._model)
         self._method = digest(PREPARATION_VERSIONS, self.model_digest, size)
 

@@ -57,13 +57,12 @@ def read_on_ray(
     from raytraits.engine.embedding import embed_views
     from raytraits.engine.jobs import VERSIONS
 
-    share = 1 / hardware.fits_per_gpu if hardware.gpus else 0
     actors = hardware.gpus * hardware.fits_per_gpu if hardware.gpus else hardware.cpus
     for start in range(0, len(requests), EMBEDDED_AT_ONCE):
         # Cut first, so that large photos do not make the encoder load again for every few.
         views = list(_views(requests[start : start + EMBEDDED_AT_ONCE], reading))
         embed = partial(embed_views, VERSIONS, reading.encoder)
-        yield from map_on_ray(embed, views, EMBEDDED_PER_TASK, actors, share)
+        yield from map_on_ray(embed, views, EMBEDDED_PER_TASK, actors, hardware.gpu_share)
 
 
 def _views(requests: Sequence[PhotoRequest], reading: Reading) -> Iterator[tuple[str, Inputs]]:

@@ -3,17 +3,34 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from raytraits.engine.cells import Cell, plan_cell
-from raytraits.engine.inputs import Shapes
-from raytraits.engine.jobs import Context
-from raytraits.engine.prepare import Prepared
+from raytraits.engine.cache import Cache
+from raytraits.engine.cells import Cell, plan_cell, plan_folds
+from raytraits.engine.compute import Compute
+from raytraits.engine.inputs import Shapes, plan_shapes, require_solvable
+from raytraits.engine.jobs import JobFactory
+from raytraits.engine.prepare import Prepared, prepare
 from raytraits.engine.stack import Stacks
 from raytraits.engine.stages import Chains, plan_stages
 from raytraits.files import digest
 from raytraits.learn.fit import Fit
+from raytraits.progress import Progress
 from raytraits.results.records import Fold
 from raytraits.study.schema import Arm, Study
 from raytraits.study.space import dump_space
+
+
+def lay_out(
+    study: Study, cache: Cache, compute: Compute, progress: Progress
+) -> tuple[Prepared, Shapes, list[Fold]]:
+    """All that can refuse a study before it trains, for `check` and `tune` alike."""
+    compute.hardware.require("workers_per_fit", study.workers_per_fit)
+    if study.chains:
+        compute.hardware.require("pretraining.workers", study.pretraining.workers or 1)
+    shapes = plan_shapes(study)
+    data = prepare(study, cache, compute, progress)
+    folds = plan_folds(study, data.split_groups, data.ratings)
+    require_solvable(shapes, data)
+    return data, shapes, folds
 
 
 @dataclass(frozen=True)
@@ -28,16 +45,16 @@ class Plan:
     stage_workers: int
 
     @cached_property
-    def stage_context(self) -> Context:
-        return _context(self.sources, self.device, self.stage_workers)
+    def stage_jobs(self) -> JobFactory:
+        return _factory(self.sources, self.device, self.stage_workers)
 
     @cached_property
-    def fit_context(self) -> Context:
-        return _context(self.targets, self.device, self.study.workers_per_fit)
+    def fit_jobs(self) -> JobFactory:
+        return _factory(self.targets, self.device, self.study.workers_per_fit)
 
     @cached_property
     def chains(self) -> Chains:
-        return plan_stages(self.study, self.shapes, self.data, self.sources, self.stage_context)
+        return plan_stages(self.study, self.shapes, self.data, self.sources, self.stage_jobs)
 
     @cached_property
     def cells(self) -> list[Cell]:
@@ -64,7 +81,7 @@ class Plan:
         if members := self.study.members(arm):
             return digest(arm, [self.arm_key(member) for member in members])
         first_trials = [
-            self.fit_context.job(self.first_trial(cell), cell.parent, keeps_model=False).key
+            self.fit_jobs.job(self.first_trial(cell), cell.parent, keeps_model=False).key
             for cell in self.cells
             if cell.arm == arm
         ]
@@ -73,5 +90,7 @@ class Plan:
         return digest(arm, first_trials, search, dump_space(space), *groups)
 
 
-def _context(stacks: Stacks, device: str, workers: int) -> Context:
-    return Context({reading: stack.digests for reading, stack in stacks.items()}, device, workers)
+def _factory(stacks: Stacks, device: str, workers: int) -> JobFactory:
+    return JobFactory(
+        {reading: stack.digests for reading, stack in stacks.items()}, device, workers
+    )

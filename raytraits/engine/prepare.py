@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -117,11 +116,7 @@ def _inspect(sets: dict[str, FaceSet], target: FaceSet, store: PhotoStore) -> No
 def _fill(
     store: PhotoStore, title: str, parts: Sequence[tuple[FaceSet, pd.DataFrame, Frame | None]]
 ) -> None:
-    wanted = [
-        (Path(faces.dataset.images or "", image), frame)
-        for faces, rows, frame in parts
-        for image in rows.image
-    ]
+    wanted = [(faces.path(image), frame) for faces, rows, frame in parts for image in rows.image]
     photos = iter(store.inspect(title, wanted))
     for faces, rows, _ in parts:
         faces.faces.loc[rows.index, "photo"] = pd.Series(

@@ -6,9 +6,9 @@ from contextlib import closing
 from raytraits.engine.cache import Cache
 from raytraits.engine.compute import Compute
 from raytraits.engine.hardware import Hardware
-from raytraits.engine.jobs import Context, FitStore, Job
+from raytraits.engine.jobs import FitStore, Job, JobFactory
 from raytraits.engine.stack import Stacks
-from raytraits.engine.stages import Stage
+from raytraits.engine.stages import PlannedStage
 from raytraits.files import digest
 from raytraits.learn.fit import Outcome
 from raytraits.progress import Progress
@@ -26,14 +26,13 @@ def group_size(name: str, study: Study, hardware: Hardware, cache: Cache) -> int
         workers = max(1, min(hardware.gpus // study.chains, study.pretraining.batch_size))
         cache.write("fits", key, {"workers": workers}, {})
     # On CPUs a stage gets one worker, so that results do not depend on the number of cores.
-    hardware.require("pretraining.workers", workers or 1)
     return workers or 1
 
 
 def pretrain(
-    stages: list[Stage],
+    stages: list[PlannedStage],
     stacks: Stacks,
-    context: Context,
+    factory: JobFactory,
     store: FitStore,
     compute: Compute,
     progress: Progress,
@@ -49,11 +48,11 @@ def pretrain(
     for stage in {stage.job.key: stage for stage in stages if stage.job in waiting}.values():
         if checkpoint := store.checkpoint(stage.job.key):
             progress.say(f"Stage {stage.name} goes on after epoch {len(checkpoint.training_loss)}.")
-    most_lanes = compute.hardware.workers // context.workers
+    most_lanes = compute.hardware.workers // factory.workers
     epochs = sum(job.fit.loop_settings.epochs for job in waiting)
     with (
         progress.phase("Pretraining", epochs, "epochs") as phase,
-        closing(StageRunner(stacks, context, store, outcomes, compute, phase)) as runner,
+        closing(StageRunner(stacks, factory, store, outcomes, compute, phase)) as runner,
     ):
         while (waiting := unfinished(waiting, outcomes)) or runner.busy:
             taken = {job.key for lane in runner.busy for job in lane}

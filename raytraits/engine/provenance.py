@@ -14,7 +14,7 @@ from raytraits.engine.face_set import FaceSet
 from raytraits.engine.jobs import METHOD_VERSION
 from raytraits.engine.plan import Plan
 from raytraits.engine.prepare import Prepared
-from raytraits.engine.stages import Stage
+from raytraits.engine.stages import PlannedStage
 from raytraits.files import digest
 from raytraits.learn.fit import Outcome
 from raytraits.learn.shapes import dump_shape
@@ -83,7 +83,7 @@ def _dataset(faces: FaceSet) -> dict[str, Any]:
     }
 
 
-def _stage(stage: Stage, outcome: Outcome) -> dict[str, Any]:
+def _stage(stage: PlannedStage, outcome: Outcome) -> dict[str, Any]:
     validated = outcome.status == "complete" and outcome.validation_loss
     return {
         "stage": stage.name,

@@ -11,13 +11,14 @@ from botocore.exceptions import BotoCoreError, ClientError
 from raytraits.errors import RaytraitsError
 from raytraits.files import atomically, file_digest
 from raytraits.progress import Progress
+from raytraits.study.tables import on_s3
 
 DOWNLOADS_AT_ONCE = 10  # the size of boto3's connection pool
 
 
 class S3Folder:
     def __init__(self, url: str) -> None:
-        if not url.startswith("s3://"):
+        if not on_s3(url):
             raise RaytraitsError(f"{url!r} is not an S3 address; write s3://BUCKET/FOLDER.")
         self._url = url
         self._bucket, _, prefix = url.removeprefix("s3://").partition("/")

@@ -20,9 +20,9 @@ from optuna.distributions import (
 from optuna.trial import TrialState
 
 from raytraits.engine.cells import Cell
-from raytraits.engine.jobs import Context, Job
+from raytraits.engine.jobs import Job, JobFactory
 from raytraits.learn.fit import Fit, Outcome
-from raytraits.learn.settings import AnySettings, Settings
+from raytraits.learn.settings import PRUNING_GRACE, AnySettings, Settings
 from raytraits.learn.shapes import Shape
 from raytraits.results.records import Trial, Verdict
 from raytraits.study.schema import Study
@@ -30,20 +30,14 @@ from raytraits.study.space import Range
 
 BATCH = 2
 RANDOM_TRIALS = 2  # counting trial 0; Optuna's default of 10 would leave a small budget random
-# No trial is pruned in this first share of its epochs, where regularised ones always trail.
-PRUNING_GRACE = 0.4
 
 Search = Generator[list[Job], list[Outcome], Verdict]
 
 
 def search_cell(
-    study: Study, cell: Cell, shape: Shape, context: Context, on_trial: Callable[[Trial], None]
+    study: Study, cell: Cell, shape: Shape, factory: JobFactory, on_trial: Callable[[Trial], None]
 ) -> Search:
     stated, space = study.settings(cell.arm), study.searched(cell.arm)
-    # Freezing layers that have learnt nothing only cripples the arm.
-    if cell.parent is None and isinstance(stated, Settings):
-        stated = replace(stated, frozen_layers=0)
-        space.pop("frozen_layers", None)
     refit = Fit(shape, cell.arm.task, study.traits, stated, cell.seed, cell.training)
     inner = replace(refit, training=cell.inner_training, validation=cell.inner_validation)
 
@@ -61,14 +55,14 @@ def search_cell(
             ]
         held = cell.inner_validation.rows
         outcomes = yield [
-            context.job(f, cell.parent, keeps_model=False, predicts=held) for f in fits
+            factory.job(f, cell.parent, keeps_model=False, predicts=held) for f in fits
         ]
         for number, settings, outcome in zip(numbers, batch, outcomes, strict=True):
             suggester.tell(number, outcome)
             trials.append(Trial(number, asdict(settings), outcome))
             on_trial(trials[-1])
 
-    final = partial(context.job, parent=cell.parent, keeps_model=True, predicts=cell.test)
+    final = partial(factory.job, parent=cell.parent, keeps_model=True, predicts=cell.test)
     if not study.trials:
         (outcome,) = yield [final(refit)]
         return Verdict(trials, None, outcome)

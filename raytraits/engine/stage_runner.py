@@ -13,7 +13,7 @@ from raytraits.engine.board import Board
 from raytraits.engine.cluster import on_this_node
 from raytraits.engine.compute import Compute
 from raytraits.engine.group_member import Member, as_member
-from raytraits.engine.jobs import VERSIONS, Context, FitStore, Job
+from raytraits.engine.jobs import VERSIONS, FitStore, Job, JobFactory
 from raytraits.engine.sharing import Shared, share
 from raytraits.engine.stack import Stacks
 from raytraits.engine.train_group import packed, run_on_group
@@ -40,14 +40,14 @@ class StageRunner:
     def __init__(
         self,
         stacks: Stacks,
-        context: Context,
+        factory: JobFactory,
         store: FitStore,
         outcomes: dict[str, Outcome],
         compute: Compute,
         phase: Phase,
     ) -> None:
         self._inputs, self._board, self._compute = share(stacks, compute.is_local), Board(), compute
-        self._context, self._store, self._outcomes, self._phase = context, store, outcomes, phase
+        self._factory, self._store, self._outcomes, self._phase = factory, store, outcomes, phase
         self._lanes: dict[Any, list[Job]] = {}
         self._jobs: dict[str, Job] = {}
         self._epochs: Counter[str] = Counter()
@@ -68,11 +68,11 @@ class StageRunner:
         # As a task, since a trainer blocks its caller and takes over Ctrl-C.
         task: Any = ray.remote(max_retries=0, **on_this_node())(run_on_group)
         member = packed(partial(as_member, work, VERSIONS))
-        self._lanes[task.remote(member, self._context.workers, self._context.device)] = jobs
+        self._lanes[task.remote(member, self._factory.workers, self._factory.device)] = jobs
 
     def poll(self) -> None:
         """Wait a moment, and store what the groups have sent."""
-        self._compute.watch(self._context.workers, "pretraining.workers")
+        self._compute.watch(self._factory.workers, "pretraining.workers")
         ended, _ = ray.wait(list(self._lanes), timeout=0.5)
         for news in self._board.take_all("stage/"):
             self._store_news(news)

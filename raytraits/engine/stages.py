@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from raytraits.engine.inputs import Shapes
-from raytraits.engine.jobs import Context, Job
+from raytraits.engine.jobs import Job, JobFactory
 from raytraits.engine.prepare import Prepared
 from raytraits.engine.stack import Stack, Stacks
 from raytraits.learn.fit import Examples, Fit, Rows
@@ -18,16 +18,16 @@ from raytraits.study.schema import Arm, Study
 
 
 @dataclass(frozen=True)
-class Stage:
+class PlannedStage:
     name: str
     job: Job
 
 
-Chains = dict[Arm, list[Stage]]
+Chains = dict[Arm, list[PlannedStage]]
 
 
 def plan_stages(
-    study: Study, shapes: Shapes, data: Prepared, stacks: Stacks, context: Context
+    study: Study, shapes: Shapes, data: Prepared, stacks: Stacks, factory: JobFactory
 ) -> Chains:
     """Each arm's stages in order. Those of a model that begin alike have the same keys."""
     chains: Chains = {}
@@ -39,8 +39,8 @@ def plan_stages(
             stated = replace(study.pretraining, **stage.pretraining | idle)
             names, stack = sorted(stage.datasets), stacks[shape.reads]
             fit = _stage_fit(study, shape, data, stack, names, stated, parent)
-            job = context.job(fit, parent.key if parent else None, keeps_model=True)
-            chain.append(Stage(str(stage), job))
+            job = factory.job(fit, parent.key if parent else None, keeps_model=True)
+            chain.append(PlannedStage(str(stage), job))
     return chains
 
 

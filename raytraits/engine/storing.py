@@ -13,6 +13,7 @@ from raytraits.inference.fingerprints import fingerprints, random_signs
 from raytraits.inference.looks import describe_looks
 from raytraits.learn.shapes import Measures
 from raytraits.results.ledger import Ledger
+from raytraits.results.margins import margins, unlearnt
 from raytraits.results.records import Fold
 from raytraits.results.scores import ARM
 from raytraits.results.stored import Stored
@@ -51,8 +52,8 @@ def write_models(stored: Stored, ledger: Ledger, data: Prepared, folds: list[Fol
             arm.regime,
             files,
             list(dict.fromkeys(trained)),
-            bundle.margins(rows),
-            bundle.unlearnt(rows, floors[floors.task == arm.task]),
+            margins(rows),
+            unlearnt(rows, floors[floors.task == arm.task]),
         )
     about = {
         "notice": study.notice,

@@ -4,18 +4,17 @@ from functools import partial
 from itertools import chain
 
 from raytraits.engine.cache import Cache
-from raytraits.engine.cells import Cell, plan_folds
+from raytraits.engine.cells import Cell
 from raytraits.engine.compute import Compute
 from raytraits.engine.ensemble import blend_cell
-from raytraits.engine.inputs import plan_shapes, require_solvable, source_stacks, target_stacks
+from raytraits.engine.inputs import source_stacks, target_stacks
 from raytraits.engine.jobs import FitStore
-from raytraits.engine.plan import Plan
-from raytraits.engine.prepare import prepare
+from raytraits.engine.plan import Plan, lay_out
 from raytraits.engine.pretrain import group_size, pretrain
 from raytraits.engine.provenance import faces_table, provenance
 from raytraits.engine.scheduler import Scheduler
 from raytraits.engine.search import search_cell
-from raytraits.engine.stages import Stage
+from raytraits.engine.stages import PlannedStage
 from raytraits.engine.storing import weights, write_models
 from raytraits.learn.fit import Outcome
 from raytraits.progress import Progress
@@ -39,15 +38,10 @@ def run_study(
     compute: Compute,
     progress: Progress,
 ) -> Results:
-    hardware = compute.hardware
-    workers = group_size(name, study, hardware, cache)
-    hardware.require("workers_per_fit", study.workers_per_fit)
-    shapes = plan_shapes(study, progress.say)
-    data = prepare(study, cache, compute, progress)
-    folds = plan_folds(study, data.split_groups, data.ratings)
-    require_solvable(shapes, data)
+    data, shapes, folds = lay_out(study, cache, compute, progress)
+    workers = group_size(name, study, compute.hardware, cache)
     stacks = target_stacks(shapes, data), source_stacks(study, shapes, data)
-    plan = Plan(study, data, shapes, folds, *stacks, hardware.device, workers)
+    plan = Plan(study, data, shapes, folds, *stacks, compute.hardware.device, workers)
     ledger = Ledger(study, data.target.kept, data.target_groups, data.ratings, folds)
 
     with Tracker(name, study, workspace, progress) as tracker:
@@ -55,7 +49,7 @@ def run_study(
         for arm, key in keys.items():
             tracker.start_arm(arm, key)
         store, stages = FitStore(cache), list(chain.from_iterable(plan.chains.values()))
-        pretrained = pretrain(stages, plan.sources, plan.stage_context, store, compute, progress)
+        pretrained = pretrain(stages, plan.sources, plan.stage_jobs, store, compute, progress)
         _run_cells(plan, pretrained, store, compute, ledger, tracker)
 
         history = {
@@ -103,7 +97,7 @@ def _run_cells(
             continue
         shape, log = plan.shapes[cell.arm.model], partial(tracker.log_trial, cell.arm, cell.fold)
         runnable.append(cell)
-        searches.append(search_cell(study, cell, shape, plan.fit_context, log))
+        searches.append(search_cell(study, cell, shape, plan.fit_jobs, log))
     with compute.progress.phase("Tuning", len(runnable) * (study.trials + 1), "fits") as phase:
         scheduler = Scheduler(searches, store, phase, lambda at, end: conclude(runnable[at], end))
         if not scheduler.done:
@@ -120,7 +114,7 @@ def _run_cells(
             conclude(cell, verdict)
 
 
-def _pretraining_failure(stages: list[Stage], outcomes: dict[str, Outcome]) -> str | None:
+def _pretraining_failure(stages: list[PlannedStage], outcomes: dict[str, Outcome]) -> str | None:
     for stage in stages:
         if (outcome := outcomes[stage.job.key]).model is None:
             return f"pretraining on {stage.name} {outcome.status}: {outcome.reason}"

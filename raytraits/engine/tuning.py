@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from raytraits.engine.upkeep import claim
+from raytraits.engine.claims import claim
 from raytraits.errors import RaytraitsError
 from raytraits.files import digest
 from raytraits.progress import Progress

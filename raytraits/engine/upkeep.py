@@ -1,8 +1,7 @@
-"""`raytraits cache`: which studies need which cache entries, and removing the rest."""
+"""`raytraits cache`: measures the cache, and removes what no study needs."""
 
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +11,8 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
+from raytraits.engine.claims import FINISHED, UNFINISHED
 from raytraits.errors import RaytraitsError
-from raytraits.files import atomically
-from raytraits.progress import Progress
 from raytraits.workspace import Workspace
 
 KINDS = {
@@ -26,7 +24,6 @@ KINDS = {
     "drawn": "drawn data sets",
     "s3": "copies from S3",
 }
-FINISHED, UNFINISHED = ".finished", ".unfinished"
 
 
 @dataclass(frozen=True)
@@ -48,40 +45,6 @@ class CacheUsage:
         totals = (decimal(sum(sizes.values())) for sizes in (self.needed, self.unused))
         table.add_row("in all", *totals, style="bold")
         return table
-
-
-@contextmanager
-def claim(
-    workspace: Workspace, study: str, variant: str, progress: Progress
-) -> Iterator[Callable[[str], None]]:
-    """Hold a study's name in the workspace. Yields a function that notes a key as needed.
-
-    `variant` tells runs with other settings apart: one that ends does not end the others' claims.
-    """
-    lock = FileLock(workspace.lock(f"study-{study}"))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        progress.say(f"The study {study!r} is already running in {workspace.root}; waiting for it.")
-        lock.acquire()
-    with ExitStack() as stack:
-        stack.callback(lock.release)
-        with FileLock(workspace.lock("pruning")):  # lets a pruning that has begun end first
-            (notes := workspace.cache / "needed").mkdir(exist_ok=True)
-        # Unbuffered, so that pruning spares the work of a run that was killed.
-        unfinished = notes / f"{study}.{variant}{UNFINISHED}"
-        log = stack.enter_context(unfinished.open("ab", buffering=0))
-        keys: set[str] = set()
-
-        def note(key: str) -> None:
-            if key not in keys:
-                keys.add(key)
-                log.write(f"\n{key}".encode())
-
-        yield note
-        with atomically(notes / f"{study}{FINISHED}") as scratch:
-            scratch.write_text("\n".join(keys))
-        unfinished.unlink()
 
 
 def cache(*, out: str | Path = "runs", prune: bool = False) -> CacheUsage:

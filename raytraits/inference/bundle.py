@@ -1,7 +1,6 @@
 """The models folder of a study's results, which holds all that is needed to rate a photo."""
 
 import json
-import math
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +8,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -21,8 +18,6 @@ from raytraits.results.format import FORMAT_VERSION, require_known_format
 
 INDEX, TRAINING_SET = "index.json", "training-set.safetensors"
 ENCODERS = "encoders"  # where a user may put copies, for a machine that cannot get them
-COVERAGE = 0.9
-LEAST_GAIN = 0.02  # of the floor's squared error
 
 
 @dataclass(frozen=True)
@@ -36,29 +31,6 @@ class Entry:
     datasets: list[str]  # all that any stage trained on
     margins: dict[str, float | None]  # by trait: half the width of a rating's interval
     unlearnt: list[str]  # traits that it predicted no better than the floor
-
-
-def margins(predictions: pd.DataFrame) -> dict[str, float | None]:
-    """How far one arm's out-of-fold errors reach, with the allowance for a finite sample."""
-    found: dict[str, float | None] = {}
-    for trait, rows in predictions.groupby("trait", sort=False):
-        rated = rows.dropna(subset="rating")
-        faces = rated.image.nunique()
-        level = math.ceil((faces + 1) * COVERAGE) / faces
-        errors = (rated.rating - rated.prediction).abs()
-        usable = level <= 1 and rows.task.iloc[0] == "regression"
-        found[str(trait)] = (
-            float(np.quantile(errors, level, method="inverted_cdf")) if usable else None
-        )
-    return found
-
-
-def unlearnt(predictions: pd.DataFrame, floor: pd.DataFrame) -> list[str]:
-    own, guessed = (
-        (rows.rating - rows.prediction).pow(2).groupby(rows.trait, sort=False).mean()
-        for rows in (predictions, floor)
-    )
-    return [str(trait) for trait in own.index[own > (1 - LEAST_GAIN) * guessed]]
 
 
 def write_index(folder: Path, about: dict[str, Any], entries: dict[str, Entry]) -> None:

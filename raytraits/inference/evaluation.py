@@ -11,6 +11,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
+from raytraits.data.text import loose_id
 from raytraits.inference.predictor import PERCEIVED, Predictor
 from raytraits.results.metrics import METRICS, mean
 from raytraits.results.scores import resample_people, with_interval
@@ -29,7 +30,8 @@ class Evaluation:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         used = self.predictions[self.predictions.left_out == ""]
-        yield Text(f"{self.arm} on {len(used):,} photos of {used.person.nunique():,} people")
+        people = used.person.map(loose_id).nunique()
+        yield Text(f"{self.arm} on {len(used):,} photos of {people:,} people")
         for reason, count in self.predictions.left_out.value_counts().drop("").items():
             yield Text(f"  {count:,} left out: {reason}")
         yield Text(f"  {used.unlike_training.sum():,} of those scored are unlike the training set")

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from raytraits.learn.fit import Arrays, Images, Rows
+from raytraits.results.records import Floats
 
-Floats = NDArray[np.float64]
 SIDE = 32
 FACE, SURROUNDINGS = np.s_[11:25, 10:22], np.s_[:20, [0, 1, 2, 3, -4, -3, -2, -1]]
 UNUSUAL_SHARE = 0.02  # of photos like the training set, which are marked all the same

@@ -8,6 +8,8 @@ SCALE = (1.0, 7.0)
 MOST_LAYERS = 6  # of an encoder's, that an embedding keeps
 # Solving on an embedding takes memory in the square of the faces, and time in their cube.
 MOST_RIDGE_FACES = 10_000
+# No trial is pruned in this first share of its epochs, where regularised ones always trail.
+PRUNING_GRACE = 0.4
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Predictions, scores, the results folder and MLflow."""
+"""Predictions, scores and the results folder."""

@@ -8,7 +8,7 @@ import pandas as pd
 from raytraits.results.comparisons import CLEAR
 from raytraits.results.metrics import HEADLINE
 from raytraits.results.scores import MEAN
-from raytraits.study.schema import FLOOR, SELECTED, Study
+from raytraits.study.schema import CEILING, FLOOR, SELECTED, Study
 
 METRIC_NAMES = {"regression": "R²", "classification": "accuracy"}
 FLOOR_NAMES = {"regression": "the mean rating", "classification": "the majority class"}
@@ -59,7 +59,7 @@ def how_well(study: Study, scores: pd.DataFrame, comparisons: pd.DataFrame, task
     traits = f"{study.traits[0]} with" if count == 1 else f"{count} traits with a mean"
     better = _clearly_better(comparisons, task, arm, (FLOOR, FLOOR))
     weak = _near_floor(scores, task, arm) if count > 1 else []
-    ceiling = scores[(scores.metric == "ceiling") & (scores.trait == MEAN) & (scores.task == task)]
+    ceiling = scores[(scores.metric == CEILING) & (scores.trait == MEAN) & (scores.task == task)]
     return (
         f"On {unseen} it had not seen, {subject} predicts the ratings of {traits} "
         f"{METRIC_NAMES[task]} of {own['value']:z.2f} (95% interval {own['low']:z.2f} to "

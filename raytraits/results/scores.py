@@ -8,7 +8,7 @@ import pandas as pd
 from raytraits.learn.fit import Rows
 from raytraits.results.metrics import METRICS, RANKING, mean, reliability
 from raytraits.results.records import Floats
-from raytraits.study.schema import FLOOR
+from raytraits.study.schema import CEILING, FLOOR
 
 ARM = ["model", "task", "regime"]
 MEAN, ALL = "mean", "all"  # the rows that average the traits, and that take them as one vector
@@ -66,7 +66,7 @@ def _measure(task: str, rows: pd.DataFrame, counts: Floats) -> Iterator[tuple[st
             by_metric.setdefault(name, {})[str(trait)] = value
         if task == "regression" and "noise" in faces and faces.noise.notna().all():
             value = reliability(truth, faces.noise.to_numpy(), weights)
-            by_metric.setdefault("ceiling", {})[str(trait)] = value
+            by_metric.setdefault(CEILING, {})[str(trait)] = value
     for name, by_trait in by_metric.items():
         yield from ((name, trait, value) for trait, value in by_trait.items())
         if len(by_trait) == rows.trait.nunique():

@@ -1,15 +1,10 @@
-"""A finished study's tables, and how they are shown in a terminal."""
+"""A finished study's tables, and what a terminal shows of them."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
-from rich import box
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.table import Table
 from rich.text import Text
 
 from raytraits.results.answer import (
@@ -22,7 +17,8 @@ from raytraits.results.answer import (
 )
 from raytraits.results.comparisons import compare
 from raytraits.results.metrics import HEADLINE
-from raytraits.results.scores import MEAN, score
+from raytraits.results.score_tables import score_tables
+from raytraits.results.scores import score
 from raytraits.results.stored import Stored
 from raytraits.results.subgroups import by_subgroup
 from raytraits.study.schema import CEILING, FLOOR, SELECTED, Study
@@ -31,7 +27,6 @@ TITLES = {
     "regression": "Regression: out-of-fold R²",
     "classification": "Classification: out-of-fold accuracy",
 }
-FLOORS = {"regression": "floor (mean)", "classification": "floor (majority)"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +81,9 @@ class Results:
             ceiling = scores[(scores.metric == CEILING) & (scores.regime == FLOOR)]
             shown = [
                 scores[scores.metric == HEADLINE[str(task)]],
-                ceiling.assign(regime=CEILING, model=""),
+                ceiling.assign(regime=CEILING, model=CEILING),
             ]
-            yield from _tables(pd.concat(shown), options.max_width)
+            yield from score_tables(self.study, pd.concat(shown), options.max_width)
             facts = self.study, self.scores, self.comparisons, str(task)
             yield Text(how_well(*facts))
             if sum(arm.task == task for arm in self.study.arms) > 1:
@@ -114,42 +109,3 @@ def analyse(stored: Stored) -> Results:
         by_subgroup(predictions, stored.target_faces),
     )
     return Results(stored, *(table.assign(note=stored.study.short_notice) for table in tables))
-
-
-def _tables(scores: pd.DataFrame, width: int) -> Iterator[Table]:
-    """Arms by traits, in as many tables as it takes to cut nothing off."""
-    arms = {
-        _label(*arm): rows.set_index("trait").reindex(scores.trait.unique())
-        for arm, rows in scores.groupby(["model", "task", "regime"], sort=False)
-    }
-    columns = [
-        [str(trait), *(_number(rows.value[trait]) for rows in arms.values())]
-        for trait in scores.trait.unique()
-        if trait != MEAN
-    ]
-    means = [rows.loc[MEAN] for rows in arms.values()]
-    columns.append(["mean", *(_number(row.value) for row in means)])
-    columns.append(
-        ["its 95% interval", *(f"{_number(row.low)}, {_number(row.high)}" for row in means)]
-    )
-    names = ["arm", *arms]
-    while columns:
-        shown = [names, columns.pop(0)]
-        while columns and sum(max(map(len, cells)) + 1 for cells in [*shown, columns[0]]) <= width:
-            shown.append(columns.pop(0))
-        table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
-        for cells in shown:
-            table.add_column(Text(cells[0]), justify="left" if cells is names else "right")
-        for row in list(zip(*shown, strict=True))[1:]:
-            table.add_row(*map(Text, row))
-        yield table
-
-
-def _label(model: Any, task: Any, regime: Any) -> str:
-    if regime == FLOOR:
-        return FLOORS[task]
-    return str(model) if model == regime else f"{model} {regime}".strip()
-
-
-def _number(value: Any) -> str:
-    return "n/a" if math.isnan(value) else f"{value:z.3f}"

@@ -9,11 +9,31 @@ if TYPE_CHECKING:
     from raytraits.study.schema import Study
 
 
-def check_models(study: "Study") -> None:
+def check_combinations(study: "Study") -> None:
+    _check_stages(study)
     _check_names(study)
     _check_regimes(study)
     _check_ensembles(study)
     _check_settings(study)
+
+
+def _check_stages(study: "Study") -> None:
+    for title, regime in study.regimes.items():
+        key = f"regimes.{title}"
+        if regime.tasks and not set(regime.tasks) & set(study.tasks):
+            raise ValueError(f"{key}: none of its tasks is among the study's; remove it")
+        for stage in (stage.datasets for stage in regime.stages):
+            for name in stage:
+                study.require_dataset(key, name)
+            if study.target in stage:
+                raise ValueError(f"{key}: pretraining on the target would leak its test folds")
+            if len(set(stage)) < len(stage):
+                raise ValueError(f"{key}: the stage {list(stage)} names a data set twice")
+            if len({bool(study.datasets[name].traits) for name in stage}) > 1:
+                raise ValueError(
+                    f"{key}: the stage {list(stage)} mixes traits and attributes, which have "
+                    "different losses; give each kind its own stage"
+                )
 
 
 def _check_names(study: "Study") -> None:
@@ -66,7 +86,8 @@ def _check_settings(study: "Study") -> None:
         own = " Their own go under models.NAME." * (key in ("training", "space"))
         raise ValueError(f"{key}: does nothing for {', '.join(study.models)}; remove it.{own}")
     for arm in study.trained_arms:
-        if study.trials > 1 and not study.searched(arm):
+        alike = [other for other in study.trained_arms if other.model == arm.model]
+        if study.trials > 1 and not any(map(study.searched, alike)):
             raise ValueError(
                 f"space: is empty for {arm.model}, so {study.trials} trials would all be the same"
             )

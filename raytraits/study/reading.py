@@ -126,6 +126,8 @@ def _override(content: dict[str, Any], key: str, value: object) -> None:
     *parents, last = key.split(".")
     if parents[:1] == ["space"] and "space" not in content:
         content["space"] = dump_space(DEFAULT_SPACE)
+    if parents[:1] == ["regimes"]:
+        content.setdefault("regimes", {"baseline": []})
     if parents[:1] == ["models"] and isinstance(kinds := content.get("models", ["cnn"]), list):
         content["models"] = {str(kind): {} for kind in kinds}
     section = content

@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
@@ -12,7 +12,7 @@ from raytraits.errors import nearest_hint
 from raytraits.learn.settings import AnySettings, Settings, Task
 from raytraits.learn.shapes import CnnShape
 from raytraits.study.base import Name, Section, only_keys
-from raytraits.study.combinations import check_models
+from raytraits.study.combinations import check_combinations
 from raytraits.study.dataset import Dataset
 from raytraits.study.models import ModelEntry, Models
 from raytraits.study.regime import Pretraining, Regime, Stage
@@ -107,14 +107,19 @@ class Study(Section):
         if not (entry := self.models[arm.model]).is_network:
             return entry.settings_type(**entry.training)
         changes = entry.training | self.regimes[arm.regime].changes(arm.task)
-        return dataclasses.replace(self.training, **changes | entry.idle_settings)
+        return dataclasses.replace(self.training, **changes | self._held_fixed(arm))
 
     def searched(self, arm: Arm) -> dict[str, Range]:
-        if (entry := self.models[arm.model]).space is not None:
-            return dict(entry.space)
-        names = set(setting_names(entry.settings_type)) - set(entry.idle_settings)
-        space = self.space if entry.is_network else RIDGE_SPACE
+        entry = self.models[arm.model]
+        shared = self.space if entry.is_network else RIDGE_SPACE
+        names = set(setting_names(entry.settings_type)) - set(self._held_fixed(arm))
+        space = shared if entry.space is None else entry.space
         return {name: span for name, span in space.items() if name in names}
+
+    def _held_fixed(self, arm: Arm) -> dict[str, Any]:
+        # Freezing layers that have learnt nothing only cripples the arm.
+        unfrozen = {} if self.stages(arm) else {"frozen_layers": 0}
+        return self.models[arm.model].idle_settings | unfrozen
 
     @property
     def setting_names(self) -> list[str]:
@@ -126,7 +131,7 @@ class Study(Section):
         """The keys that none of this study's models has a use for."""
         idle = set() if any(entry.kind == "cnn" for entry in self.models.values()) else {"cnn"}
         if not any(entry.is_network for entry in self.models.values()):
-            idle |= {"training", "space", "pretraining", "workers_per_fit"}
+            idle |= {"training", "space", "pretraining", "pruning", "workers_per_fit"}
         return idle
 
     @property
@@ -168,7 +173,7 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _check_target(self) -> Self:
-        self._require_dataset("target", self.target)
+        self.require_dataset("target", self.target)
         target, key = self.datasets[self.target], f"datasets.{self.target}"
         if not target.traits:
             raise ValueError(f"{key}: the target needs traits, not attributes")
@@ -176,7 +181,7 @@ class Study(Section):
         if not (target.names_people or target.layout == "celeba"):
             raise ValueError(f"{key}: {WHO_IS_PICTURED}")
         if self.ceiling_from is not None:
-            self._require_dataset("ceiling_from", self.ceiling_from)
+            self.require_dataset("ceiling_from", self.ceiling_from)
             raters = self.datasets[self.ceiling_from]
             if not (raters.has_single_ratings and set(raters.traits) & set(target.traits)):
                 raise ValueError(
@@ -185,35 +190,15 @@ class Study(Section):
         return self
 
     @model_validator(mode="after")
-    def _check_regimes(self) -> Self:
+    def _check_combinations(self) -> Self:
         for section, names in (("models", self.models), ("regimes", self.regimes)):
             for name in {FLOOR, SELECTED, CEILING} & set(names):
                 raise ValueError(
                     f"{section}.{name}: this name is taken by a row of the results; rename it"
                 )
-        for title, regime in self.regimes.items():
-            key = f"regimes.{title}"
-            if regime.tasks and not set(regime.tasks) & set(self.tasks):
-                raise ValueError(f"{key}: none of its tasks is among the study's; remove it")
-            for stage in (stage.datasets for stage in regime.stages):
-                for name in stage:
-                    self._require_dataset(key, name)
-                if self.target in stage:
-                    raise ValueError(f"{key}: pretraining on the target would leak its test folds")
-                if len(set(stage)) < len(stage):
-                    raise ValueError(f"{key}: the stage {list(stage)} names a data set twice")
-                if len({bool(self.datasets[name].traits) for name in stage}) > 1:
-                    raise ValueError(
-                        f"{key}: the stage {list(stage)} mixes traits and attributes, which have "
-                        "different losses; give each kind its own stage"
-                    )
+        check_combinations(self)
         return self
 
-    @model_validator(mode="after")
-    def _check_models(self) -> Self:
-        check_models(self)
-        return self
-
-    def _require_dataset(self, key: str, name: str) -> None:
+    def require_dataset(self, key: str, name: str) -> None:
         if name not in self.datasets:
             raise ValueError(f"{key}: {name!r} is no data set; {nearest_hint(name, self.datasets)}")

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from raytraits.learn.settings import SCALE
 from raytraits.results.scores import ALL, MEAN
-from raytraits.study.schema import FLOOR, SELECTED
+from raytraits.study.schema import CEILING, FLOOR, SELECTED
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
@@ -53,7 +53,7 @@ class Drawer:
                 axes.axvline(ceiling, color=GREY, linestyle="--")
             axes.set(xlabel=metric, ylim=(len(arms) - 0.5, -0.5))
             axes.set_yticks(range(len(arms)), arms)
-        lines = {FLOOR: ":"} | ({"ceiling": "--"} if table.ceiling.notna().any() else {})
+        lines = {FLOOR: ":"} | ({CEILING: "--"} if table.ceiling.notna().any() else {})
         _legend(figure, {name: {"color": GREY, "linestyle": dash} for name, dash in lines.items()})
         return figure
 

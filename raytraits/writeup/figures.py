@@ -17,7 +17,7 @@ from raytraits.results.csv_files import write_csv
 from raytraits.results.metrics import HEADLINE
 from raytraits.results.scores import ARM
 from raytraits.results.summary import Results
-from raytraits.study.schema import SELECTED, Study
+from raytraits.study.schema import CEILING, SELECTED, Study
 from raytraits.writeup import plot_data
 from raytraits.writeup.drawing import GREY, STYLE, Drawer
 
@@ -116,7 +116,7 @@ def _papers(results: Results, drawer: Drawer) -> Iterator[Plot]:
 
 def _scores(results: Results, task: str, drawer: Drawer) -> Iterator[Plot]:
     scores, predictions = results.scores[results.scores.task == task], results.predictions
-    ceilings = scores[scores.metric == "ceiling"].groupby("trait").value.first()
+    ceilings = scores[scores.metric == CEILING].groupby("trait").value.first()
     headline = scores[scores.metric == HEADLINE[task]]
     if (arm := leading_arm(scores, task)) is None:
         return

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 
+from raytraits.data.text import loose_id
+from raytraits.learn.settings import PRUNING_GRACE, SCALE
 from raytraits.results.answer import label, listing
+from raytraits.results.scores import RESAMPLES
 from raytraits.results.summary import Results
+from raytraits.study.schema import CEILING
 from raytraits.study.space import Range
 from raytraits.writeup.model_words import describe_model
 
 LOSSES = {
     "regression": "as a regressor (squared Euclidean loss)",
-    "classification": "as a classifier (sigmoid cross-entropy, split at the {})",
+    "classification": "as a classifier (sigmoid cross-entropy)",
 }
 THRESHOLDS = {"median": "training folds' median", "midpoint": "scale's midpoint"}
 
@@ -21,15 +25,18 @@ def methods(results: Results) -> str:
 
 def _data(results: Results) -> Iterator[str]:
     study, faces = results.study, results.stored.target_faces
-    low, high = study.datasets[study.target].scale or (1, 7)
+    low, high = study.datasets[study.target].scale or SCALE
     dropped = results.stored.provenance["datasets"][study.target]["dropped"]
     left_out = f"; {dropped:,} further photos or rows were left out" * bool(dropped)
+    people = faces.person.map(loose_id).nunique()
     drawn = " The faces were drawn by a program, and their ratings planted." * study.drawn
     yield (
         f"We predicted ratings of perceived {listing(study.traits)} for {len(faces):,} photos of "
-        f"{results.predictions.group.nunique():,} people ({study.target}{left_out}).{drawn}"
+        f"{people:,} people ({study.target}{left_out}).{drawn}"
     )
-    if (low, high) != (1, 7):
+    if (groups := results.predictions.group.nunique()) < people:
+        yield f"People who shared a copy of a photo were treated as one, which left {groups:,}."
+    if (low, high) != SCALE:
         yield f"Ratings were mapped linearly from {low:g}-{high:g} to 1-7."
     unaligned = faces.reason.str.startswith("no face").sum()
     yield (
@@ -44,10 +51,14 @@ def _models(results: Results) -> Iterator[str]:
     study, shapes = results.study, results.stored.provenance["models"]
     for name, entry in study.models.items():
         yield describe_model(name, entry, shapes.get(name, {}), study.folds_by)
-    losses = [LOSSES[task].format(THRESHOLDS[study.threshold]) for task in study.tasks]
-    yield f"{'Each fitted model' if len(shapes) > 1 else 'It'} was trained {listing(losses)}."
-    solved = [name for name in shapes if not study.models[name].is_network]
-    if solved and "classification" in study.tasks:
+    networks = [name for name in shapes if study.models[name].is_network]
+    threshold = THRESHOLDS[study.threshold]
+    if "classification" in study.tasks:
+        yield f"For classification, ratings were split at the {threshold}."
+    if networks:
+        subject = "Each network" if len(shapes) > 1 else "It"
+        yield f"{subject} was trained {listing([LOSSES[task] for task in study.tasks])}."
+    if len(networks) < len(shapes) and "classification" in study.tasks:
         yield "Ridge classifiers were fitted to 0 and 1, and then calibrated by a discriminant."
 
 
@@ -106,7 +117,8 @@ def _search(results: Results) -> Iterator[str]:
 def _settings_of(results: Results, model: str) -> Iterator[str]:
     study, trials = results.study, results.trials[results.trials.model == model]
     arms = [arm for arm in study.trained_arms if arm.model == model]
-    space = {n: span for n, span in study.searched(arms[0]).items() if trials[n].nunique() > 1}
+    spans = (item for arm in arms for item in study.searched(arm).items())
+    space = {name: span for name, span in spans if trials[name].nunique() > 1}
     space = space if study.trials > 1 else {}
     stated: dict[str, list[str]] = {}
     for arm in arms:
@@ -130,7 +142,10 @@ def _trials(results: Results) -> Iterator[str]:
         f"{study.folds_by} ({listing(ends)})."
     )
     if (trials.status == "pruned").any():
-        yield "A trial was pruned if it trailed the median of earlier ones after 40% of its epochs."
+        yield (
+            "A trial was pruned if it trailed the median of earlier ones after "
+            f"{PRUNING_GRACE:.0%} of its epochs."
+        )
     if trials.winner.any():
         stopped = ", up to its best epoch," * bool(trials.best_epoch.notna().any())
         yield (
@@ -145,13 +160,13 @@ def _settings(values: dict[str, object]) -> str:
 
 def _statistics(results: Results) -> Iterator[str]:
     provenance = results.stored.provenance
-    yield "Intervals are 95% percentile intervals from 1,000 resamples of people."
+    yield f"Intervals are 95% percentile intervals from {RESAMPLES:,} resamples of people."
     compared = (
         "Differences in scores were tested by Nadeau and Bengio's corrected resampled t-test, with "
         "the folds' variance bounded below by that of sampling people, and Holm's correction."
     )
     yield from [compared] * (len(results.comparisons) > 0)
-    if "ceiling" in set(results.scores.metric):
+    if CEILING in set(results.scores.metric):
         yield "The ceiling is the reliability of the mean ratings, estimated from single ratings."
     versions = [
         f"{name} {provenance['versions'][name]}"

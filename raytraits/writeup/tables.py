@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from raytraits.data.text import loose_id
 from raytraits.results.answer import METRIC_NAMES, label, leading_arm, what_was_selected
 from raytraits.results.metrics import HEADLINE, METRICS
 from raytraits.results.scores import MEAN
 from raytraits.results.summary import Results
-from raytraits.study.schema import SELECTED
+from raytraits.study.schema import CEILING, SELECTED
 
 NAMES = {
     "r2": "R²",
@@ -43,8 +44,8 @@ def score_tables(results: Results, task: str) -> list[TextTable]:
         [arm, *(_cell(own.get((HEADLINE[task], t))) for t in traits)] for arm, own in arms.items()
     ]
     first = next(iter(arms.values()))
-    if any(("ceiling", trait) in first for trait in traits):
-        headline.append(["ceiling", *(_cell(first.get(("ceiling", trait))) for trait in traits)])
+    if any((CEILING, trait) in first for trait in traits):
+        headline.append([CEILING, *(_cell(first.get((CEILING, trait))) for trait in traits)])
     others = [metric for metric in METRICS[task] if metric != HEADLINE[task]]
     return [
         TextTable(
@@ -115,7 +116,7 @@ def data_table(results: Results) -> TextTable:
         faces: pd.DataFrame = results.faces[results.faces.dataset == name]
         unstated = "drawn by the program" if about["drawn"] else "not stated in the study file"
         use = "target" if name == study.target else "pretraining"
-        people = faces.person[faces.status == "kept"].nunique()
+        people = faces.person[faces.status == "kept"].map(loose_id).nunique()
         rows.append(
             [
                 name,

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from raytraits.data.decoding import decode, resized
-from raytraits.data.drawing import Looks, draw_face
+from raytraits.data.face_drawing import Looks, draw_face
 
 FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP"]
 RGB = draw_face(Looks.random(np.random.default_rng(0)), 0.5, np.random.default_rng(0))[

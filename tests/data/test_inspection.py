@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from raytraits.data import cleaning
-from raytraits.data.drawing import Looks, draw_face
+from raytraits.data.face_drawing import Looks, draw_face
 from raytraits.data.framing import Frame, crop, typical_frame
 from raytraits.data.identity import find_copies
 from raytraits.data.inspection import inspect_photo
+from raytraits.data.landmarks import _search_sides
 
 
 def face(seed=0):
@@ -113,3 +114,8 @@ def test_a_tight_grey_crop_is_found(inspect):
 )
 def test_poses_and_flaws_decide_a_photos_fate(finding, pose, expected):
     assert cleaning.fate(finding, pose, keep=["no_face"], poses=["frontal"]) == expected
+
+
+@pytest.mark.parametrize("longer, least_face", [(200, 40), (600, 40), (1500, 80), (6400, 100)])
+def test_the_last_search_is_close_enough_for_the_smallest_face_promised(longer, least_face):
+    assert least_face * _search_sides(longer)[-1] / longer >= 80  # the side of dlib's window

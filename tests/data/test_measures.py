@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from raytraits.data.decoding import decode
-from raytraits.data.drawn import draw_dataset
+from raytraits.data.drawn_dataset import draw_dataset
 from raytraits.data.framing import crop, frame_around, tightened
 from raytraits.data.landmarks import find_faces
 from raytraits.data.measures import LENGTHS, NAMES, measure

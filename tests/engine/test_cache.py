@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from raytraits.engine.cache import Cache
-from raytraits.engine.jobs import Context, FitStore
+from raytraits.engine.jobs import FitStore, JobFactory
 from raytraits.learn.fit import Examples, Outcome
 from raytraits.learn.loop import train
 from raytraits.learn.settings import Settings
@@ -14,11 +14,11 @@ from tests.toys import assert_same_weights, toy_faces, toy_fit
 
 IMAGES, LABELS = toy_faces()
 DIGESTS = np.arange(len(IMAGES))
-CONTEXT = Context(defaultdict(lambda: DIGESTS), "cpu", 1)
+FACTORY = JobFactory(defaultdict(lambda: DIGESTS), "cpu", 1)
 FIT = toy_fit(LABELS, patience=3)
 
 
-def key(fit=FIT, context=CONTEXT, parent=None):
+def key(fit=FIT, context=FACTORY, parent=None):
     return context.job(fit, parent, keeps_model=True).key
 
 
@@ -49,9 +49,9 @@ def test_every_input_of_a_fit_changes_its_key():
     assert set(changes) == {field.name for field in fields(FIT)}
     keys = [key(replace(FIT, **{name: value})) for name in changes for value in changes[name]]
     contexts = [{"device": "cuda"}, {"workers": 2}, {"digests": {FIT.shape.reads: DIGESTS + 1}}]
-    keys += [key(context=replace(CONTEXT, **change)) for change in contexts]
+    keys += [key(context=replace(FACTORY, **change)) for change in contexts]
     keys += [key(), key(parent="a stage")]
-    keys += [CONTEXT.job(FIT, None, True, predicts=rows[:count]).key for count in (1, 2)]
+    keys += [FACTORY.job(FIT, None, True, predicts=rows[:count]).key for count in (1, 2)]
     assert len(set(keys)) == len(keys)
 
 
@@ -61,7 +61,7 @@ def test_a_photo_that_the_fit_does_not_use_changes_no_key():
         for name, part in vars(FIT).items()
         if isinstance(part, Examples)
     }
-    context = replace(CONTEXT, digests={FIT.shape.reads: np.r_[999, DIGESTS]})
+    context = replace(FACTORY, digests={FIT.shape.reads: np.r_[999, DIGESTS]})
     assert key(replace(FIT, **shifted), context) == key()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from raytraits.engine.cache import Cache
 from raytraits.engine.cells import plan_cell, plan_folds
-from raytraits.engine.jobs import Context, FitStore
+from raytraits.engine.jobs import FitStore, JobFactory
 from raytraits.engine.scheduler import Scheduler
 from raytraits.engine.search import pruning_limits, search_cell
 from raytraits.learn.fit import Outcome
@@ -18,14 +18,14 @@ from tests.toys import SHAPE, toy_faces
 
 IMAGES, LABELS = toy_faces()
 GROUPS = np.arange(len(IMAGES)).astype(str)
-CONTEXT = Context({SHAPE.reads: np.arange(len(IMAGES))}, "cpu", 1)
+FACTORY = JobFactory({SHAPE.reads: np.arange(len(IMAGES))}, "cpu", 1)
 
 
-def searches(parent=None, **changes):
+def searches(**changes):
     study = plain_study(cnn=asdict(SHAPE), **changes)
     folds = plan_folds(study, GROUPS, LABELS)
-    cells = [plan_cell(study, study.arms[0], fold, GROUPS, LABELS, parent) for fold in folds]
-    return [search_cell(study, cell, SHAPE, CONTEXT, lambda trial: None) for cell in cells]
+    cells = [plan_cell(study, study.arms[0], fold, GROUPS, LABELS, None) for fold in folds]
+    return [search_cell(study, cell, SHAPE, FACTORY, lambda trial: None) for cell in cells]
 
 
 def drive(search, answer):
@@ -132,12 +132,15 @@ def test_untuned_runs_the_stated_settings_once():
 
 
 def test_only_pretrained_layers_are_frozen():
-    def frozen(parent):
-        _, jobs = drive(searches(parent, training={"frozen_layers": 1})[0], by_rate)
-        return {job.fit.settings.frozen_layers for job in jobs}
+    sets = plain_study().model_dump(exclude_defaults=True)["datasets"]
+    sets["other"] = sets[plain_study().target]
 
-    assert frozen(None) == {0}
-    assert len(frozen("a stage")) > 1
+    def frozen(*stages):
+        study = {"datasets": sets, "regimes": {"one": stages}, "training": {"frozen_layers": 1}}
+        return {job.fit.settings.frozen_layers for job in drive(searches(**study)[0], by_rate)[1]}
+
+    assert frozen() == {0}
+    assert len(frozen("other")) > 1
 
 
 def test_pruning_limits_are_medians_of_complete_trials_after_a_grace():

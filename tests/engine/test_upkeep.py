@@ -4,7 +4,7 @@ import pytest
 
 import raytraits
 from raytraits.engine.cache import Cache
-from raytraits.engine.upkeep import claim
+from raytraits.engine.claims import claim
 from raytraits.progress import Progress
 from raytraits.workspace import Workspace
 from tests.studies import stored

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 import raytraits
 from raytraits.cli import app
 from raytraits.data import cleaning
-from raytraits.data.drawing import Looks, draw_face
+from raytraits.data.face_drawing import Looks, draw_face
 from tests.studies import stored
 
 

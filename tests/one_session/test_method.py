@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import raytraits
 from raytraits.cli import app
-from raytraits.data.drawn import draw_dataset
+from raytraits.data.drawn_dataset import draw_dataset
 from raytraits.engine.board import Board
 from raytraits.engine.group_member import as_member
 from raytraits.engine.jobs import VERSIONS

@@ -112,6 +112,10 @@ def test_overrides_can_remove_a_regime_and_edit_the_default_space(file):
     assert (len(space), space["dropout"].high) == (7, 0.2)
 
 
+def test_a_regime_that_is_added_joins_the_default_one():
+    assert list(load("regimes.other=[]", study="omi-best").regimes) == ["baseline", "other"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_is_the_same_study(file, encoding):
     clean = load(study=file)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from raytraits.data.drawing import Looks, draw_face
+from raytraits.data.face_drawing import Looks, draw_face
 from raytraits.learn.settings import SCALE
 from raytraits.study.dataset import Drawn
 
