@@ -74,6 +74,7 @@ def run_study(
             progress.say("Writing the report.")
             write_up(results)
         tracker.finish(results)
+        compute.close()  # Ray takes a second to stop, in which the tracker can finish
     return results
 
 

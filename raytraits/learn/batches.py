@@ -40,15 +40,19 @@ def augment(pixels: Tensor, draws: Tensor, strength: float) -> Tensor:
     """Mirror, turn, zoom, shift and relight each face by its row of `draws`, uniform in [0, 1)."""
     if strength == 0:
         return pixels
-    mirror, turn, zoom, right, down, contrast, brightness = ((draws * 2 - 1) * strength).unbind(1)
+    changes = ((draws * 2 - 1) * strength)[..., None, None]
+    mirror, turn, zoom, right, down, contrast, brightness = changes.unbind(1)
     sign = torch.where(mirror < 0, -1.0, 1.0)
     scale = 1 + zoom * MAX_ZOOM
     cos, sin = scale * (turn * MAX_TURN).cos(), scale * (turn * MAX_TURN).sin()
-    matrices = torch.stack(
-        [sign * cos, -sin, right * 2 * MAX_SHIFT, sign * sin, cos, down * 2 * MAX_SHIFT], dim=1
-    )
-    grid = functional.affine_grid(matrices.view(-1, 2, 3), list(pixels.shape), align_corners=False)
+    # affine_grid takes twenty times as long, since it multiplies matrices that are three wide.
+    side = pixels.shape[-1]
+    x = torch.linspace(1 / side - 1, 1 - 1 / side, side, device=pixels.device)
+    y = x[:, None]
+    across = (sign * cos * x + right * 2 * MAX_SHIFT) - sin * y
+    downwards = (sign * sin * x + down * 2 * MAX_SHIFT) + cos * y
+    grid = torch.stack([across, downwards], dim=1).permute(0, 2, 3, 1)
     moved = functional.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
-    moved.mul_(1 + contrast.view(-1, 1, 1, 1) * MAX_CONTRAST)
-    moved.add_(brightness.view(-1, 1, 1, 1) * MAX_BRIGHTNESS)
+    moved.mul_(1 + contrast[:, None] * MAX_CONTRAST)
+    moved.add_(brightness[:, None] * MAX_BRIGHTNESS)
     return moved.contiguous(memory_format=torch.channels_last)

@@ -1,8 +1,5 @@
 """A network with its optimiser, on one process or as one member of a data-parallel group."""
 
-import math
-from collections import defaultdict
-
 import numpy as np
 import torch
 from torch import Tensor, distributed, nn
@@ -10,14 +7,11 @@ from torch.nn.parallel import DistributedDataParallel
 
 from raytraits.learn.batches import DRAWS_PER_FACE, augment, epoch_order, gather
 from raytraits.learn.building import build
-from raytraits.learn.fit import Arrays, Examples, Fit, Inputs, Model
+from raytraits.learn.fit import Examples, Fit, Inputs, Model
 from raytraits.learn.losses import best_constant, face_losses
-from raytraits.learn.network import Network
-from raytraits.learn.settings import Settings
+from raytraits.learn.optimizer import Optimizer
 
-EVALUATION_BATCH = 64
-WARM_UP_SHARE = 0.05
-BACKBONE_SHARE = 0.03  # of the learning rate, for an encoder's pretrained weights
+EVALUATION_BATCH = 32
 
 
 class Learner:
@@ -45,8 +39,7 @@ class Learner:
             self.synchronised = DistributedDataParallel(
                 self.network, find_unused_parameters=self.network.has_idle_weights
             )
-        self.trainable = [weight for weight in self.network.parameters() if weight.requires_grad]
-        self.optimizer = _optimizer(self.network, self.settings)
+        self.optimizer = Optimizer(self.network, self.settings)
 
     def train_epoch(self, epoch: int) -> float:
         """Train once over the faces and return the mean loss. Epochs count from 0."""
@@ -71,13 +64,9 @@ class Learner:
             batch = gather(self.inputs, rows[mine], self.device)
             outputs = self.synchronised(augment(batch, draws[mine], settings.augmentation))
             loss = face_losses(self.fit.task, outputs, labels[mine]).sum() * (not idle)
-            self.optimizer.zero_grad()
             # DDP averages over members; this makes that the mean over the whole batch.
             (loss * self.members / (stop - start)).backward()
-            progress = (epoch + (step + 0.5) / len(starts)) / settings.epochs
-            for group in self.optimizer.param_groups:
-                group["lr"] = group["share"] * _learning_rate(settings, progress)
-            self.optimizer.step()
+            self.optimizer.step((epoch + (step + 0.5) / len(starts)) / settings.epochs)
             total += loss.detach()
         return self._sum_over_members(total) / len(order)
 
@@ -97,41 +86,7 @@ class Learner:
             total += losses @ torch.tensor(weights[batch], device=self.device)
         return self._sum_over_members(total) / float(weights.sum())
 
-    def export_optimizer(self) -> Arrays:
-        return {
-            f"{index}.{name}": np.array(value.cpu().numpy(), order="C")
-            for index, weight in enumerate(self.trainable)
-            for name, value in self.optimizer.state[weight].items()
-        }
-
-    def restore_optimizer(self, arrays: Arrays) -> None:
-        for key, array in arrays.items():
-            index, name = key.split(".")
-            weight, value = self.trainable[int(index)], torch.tensor(array, device=self.device)
-            # Fused kernels walk raw memory, so moments need the layout of their weight.
-            laid_out = torch.empty_like(weight).copy_(value) if value.ndim else value
-            self.optimizer.state[weight][name] = laid_out
-
     def _sum_over_members(self, value: Tensor) -> float:
         if self.members > 1:
             distributed.all_reduce(value)
         return value.item()
-
-
-def _optimizer(network: Network, settings: Settings) -> torch.optim.Optimizer:
-    by_share = defaultdict(list)
-    for name, weight in network.named_parameters():
-        if weight.requires_grad:
-            by_share[BACKBONE_SHARE if name.startswith("backbone.") else 1.0].append(weight)
-    groups = [{"params": weights, "share": share} for share, weights in by_share.items()]
-    # Fused: one pass over each weight in place of one per arithmetic operation.
-    if settings.optimizer == "adam":
-        return torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
-    return torch.optim.SGD(groups, momentum=0.9, weight_decay=settings.weight_decay, fused=True)
-
-
-def _learning_rate(settings: Settings, progress: float) -> float:
-    if settings.schedule == "constant":
-        return settings.learning_rate
-    warm_up = min(1.0, progress / WARM_UP_SHARE)
-    return settings.learning_rate * warm_up * (1 + math.cos(math.pi * progress)) / 2

@@ -40,7 +40,7 @@ def train(
         training, validation = resume.training_loss, resume.validation_loss
         best = _part("best/", resume.arrays)
         learner.network.restore(_part("network/", resume.arrays))
-        learner.restore_optimizer(_part("optimizer/", resume.arrays))
+        learner.optimizer.restore(_part("optimizer/", resume.arrays))
 
     def ended(status: Status, reason: str, model: Model | None = None) -> Outcome:
         return Outcome(status, reason, training, validation, model, step_seconds=seconds)
@@ -82,7 +82,7 @@ def _behind(validation: Sequence[float], limits: Sequence[float]) -> bool:
 
 
 def _state(learner: Learner, best: Arrays) -> Arrays:
-    network, optimizer = learner.network.export(), learner.export_optimizer()
+    network, optimizer = learner.network.export(), learner.optimizer.export()
     parts = {"network/": network, "optimizer/": optimizer, "best/": best}
     return {prefix + name: part[name] for prefix, part in parts.items() for name in part}
 
