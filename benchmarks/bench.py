@@ -205,11 +205,11 @@ if __name__ == "__main__":
             for repeat in range(given.repeats if part in ("fits", "prepare") else 1):
                 print(f"{part}, run {repeat + 1}", flush=True)
                 getattr(bench, part)()
-    medians = {key: float(np.median(values)) for key, values in bench.rows.items()}
+    medians = {key: round(float(np.median(values)), 3) for key, values in bench.rows.items()}
     about = {"runs": bench.rows, "cores": joblib.cpu_count(), "machine": platform.machine()}
     about["workload"] = {"changes": given.set, "photos": given.photos}
     given.output.parent.mkdir(parents=True, exist_ok=True)
     given.output.write_text(json.dumps(medians | about, indent=2) + "\n")
     for key, values in bench.rows.items():
         spread = f"{min(values):.2f} to {max(values):.2f}, n = {len(values)}"
-        print(f"{key:28}{medians[key]:9.2f}  ({spread})")
+        print(f"{key:34}{medians[key]:10.2f}  ({spread})")
