@@ -15,7 +15,7 @@ from raytraits.data.landmarks import find_faces, inside, pose
 from raytraits.study.dataset import Flaw
 
 Finding = Literal["one_face", "unreadable", "too_large", "blank"] | Flaw
-# Raise this with any change that alters a crop or a finding.
+# Raise this in any release that alters a crop or a finding.
 PREPARATION_VERSION = 1
 PREPARATION_VERSIONS = PREPARATION_VERSION, cv2.__version__, dlib.__version__
 THUMBNAIL_SIDE = 16

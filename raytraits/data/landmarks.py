@@ -55,7 +55,8 @@ def find_faces(photo: NDArray[Any], model: Path) -> list[Landmarks]:
 def _search_sides(longer: int) -> list[int]:
     most = max(SEARCH_SIDES[0], longer, min(MAX_ENLARGEMENT * longer, MAX_ENLARGED_SIDE))
     first, last = min(longer, SEARCH_SIDES[0]), min(most, SEARCH_SIDES[-1])
-    return sorted({first, *(side for side in SEARCH_SIDES if side < last), last})
+    between = [side for side in SEARCH_SIDES if 1.25 * side < last]  # none nearly repeats the last
+    return sorted({first, *between, last})
 
 
 def inside(landmarks: Landmarks, height: int, width: int) -> bool:

@@ -12,7 +12,7 @@ from raytraits.files import digest
 from raytraits.learn.fit import Checkpoint, Examples, Fit, Model, Outcome, Rows
 from raytraits.learn.shapes import Reading, dump_shape, load_shape
 
-# Raise this with any change that alters what a fit computes.
+# Raise this in any release that alters what a fit computes.
 METHOD_VERSION = 1
 # Without the build's tag, in which a CPU head and its GPU workers may differ.
 VERSIONS = METHOD_VERSION, version("torch").partition("+")[0], version("transformers")

@@ -56,7 +56,7 @@ def _models(results: Results) -> Iterator[str]:
     if "classification" in study.tasks:
         yield f"For classification, ratings were split at the {threshold}."
     if networks:
-        subject = "Each network" if len(shapes) > 1 else "It"
+        subject = "Each network" if len(shapes) > 1 else "The network"
         yield f"{subject} was trained {listing([LOSSES[task] for task in study.tasks])}."
     if len(networks) < len(shapes) and "classification" in study.tasks:
         yield "Ridge classifiers were fitted to 0 and 1, and then calibrated by a discriminant."
