@@ -172,9 +172,9 @@ def predict(
     statuses = ", ".join(f"{n:,} {status}" for status, n in table.status.value_counts().items())
     typer.echo(f"Wrote {output}: {statuses}.")
     typer.echo(
-        f"{table.in_training.sum():,} were in training and {table.unlike_training.sum():,} are "
-        "plainly unlike it. The intervals hold only for new photos of the training set's kind, "
-        "judged by raters like its own; raytraits evaluate measures them on another set."
+        f"In the training set: {table.in_training.sum():,}. Plainly unlike it: "
+        f"{table.unlike_training.sum():,}. The intervals hold only for new photos of the training "
+        "set's kind, judged by raters like its own; raytraits evaluate measures them on others."
     )
 
 

@@ -222,7 +222,7 @@ def _number(text: str, low: float, high: float) -> float:
     if not low <= number <= high:
         raise ValueError(
             f"is outside the stated scale [{low:g}, {high:g}]. "
-            f"If it stands for no answer, set missing: [{text}]"
+            f"Correct scale or, if it stands for no answer, set missing: [{text}]"
         )
     return number
 

@@ -82,7 +82,9 @@ def which_arm(study: Study, scores: pd.DataFrame, comparisons: pd.DataFrame, tas
     level = [names[arm] for arm in others if names[arm] not in behind]
     findings = [f"is clearly ahead of {listing(behind)}"] if behind else []
     findings += [f"shows no clear difference from {listing(level)}"] if level else []
-    return f"The highest score is that of {names[best]}, which {' but '.join(findings)}."
+    in_order = [names[arm] for arm in others] == level + behind
+    why = "" if in_order else " A wider gap is unclear where it varies more between folds."
+    return f"The highest score is that of {names[best]}, which {' but '.join(findings)}.{why}"
 
 
 def what_it_means(study: Study) -> str:

@@ -65,7 +65,7 @@ def test_running_out_of_memory_fails_that_trial_only(isolated, tmp_path):
     )
     limit = ["prlimit", "--data=3800000000"]
     output = Run(study, tmp_path / "runs", "--cpus", 2, prefix=limit).finish()
-    assert "2 of 4 trials failed; the first: out of memory" in output
+    assert "2 of 4 trials failed; the first, of baseline: out of memory" in output
     trials = read(tmp_path / "runs", "trials")
     assert (
         list(trials.status) == ["failed", "complete"] * 2
