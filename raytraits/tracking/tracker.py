@@ -61,6 +61,7 @@ class Tracker:
         pretraining = {f"pretraining.{k}": v for k, v in vars(study.pretraining).items() if stages}
         for number, stage in enumerate(stages, 1):
             pretraining |= {f"stage_{number}.{k}": v for k, v in stage.pretraining.items()}
+        pretraining |= {k: params.pop(k) for k in list(params) if k.endswith(".frozen_layers")}
         tags = self._tags(arm, "arm") | _texts(pretraining) | LATEST
         # Runs with the same results but other names or wording are different runs.
         key = self._arm_keys[arm] = digest(key, params, tags)
