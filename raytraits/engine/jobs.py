@@ -14,8 +14,9 @@ from raytraits.learn.shapes import Reading, dump_shape, load_shape
 
 # Raise this in any release that alters what a fit computes.
 METHOD_VERSION = 1
+LIBRARIES = ("torch", "transformers", "numba")
 # Without the build's tag, in which a CPU head and its GPU workers may differ.
-VERSIONS = METHOD_VERSION, version("torch").partition("+")[0], version("transformers")
+VERSIONS = METHOD_VERSION, *(version(name).partition("+")[0] for name in LIBRARIES)
 PREDICTIONS = "__predictions__"
 
 

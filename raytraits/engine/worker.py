@@ -8,7 +8,7 @@ import ray
 import torch
 from torch import Tensor
 
-from raytraits.engine.jobs import VERSIONS
+from raytraits.engine.jobs import LIBRARIES, VERSIONS
 from raytraits.engine.sharing import Shared
 from raytraits.errors import RaytraitsError
 from raytraits.learn.fit import Inputs
@@ -25,7 +25,7 @@ def prepare_worker(drivers_versions: tuple[object, ...]) -> torch.device:
     node = ray.util.get_node_ip_address()
     if drivers_versions != VERSIONS:
         raise RaytraitsError(
-            f"Node {node} has method, PyTorch and transformers versions {VERSIONS}, but the "
+            f"Node {node} has method, {', '.join(LIBRARIES)} versions {VERSIONS}, but the "
             f"driver has {drivers_versions}. Install the same raytraits on every node."
         )
     if platform.libc_ver()[0] == "glibc":
