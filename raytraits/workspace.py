@@ -1,10 +1,20 @@
 """The layout of the workspace, which is the folder that --out names."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from raytraits.errors import RaytraitsError
+
+HOME_VARIABLE = "RAYTRAITS_HOME"
+
+
+def machine_folder() -> Path:
+    """Return the folder for public data that all of a user's workspaces share."""
+    import pooch
+
+    return Path(os.environ.get(HOME_VARIABLE) or pooch.os_cache("raytraits")).expanduser()
 
 
 @dataclass(frozen=True)

@@ -118,6 +118,11 @@ class Kind:
         return {}
 
     @property
+    def leaves_people_out(self) -> bool:
+        """Whether its trials leave out each training person in turn, with no validation split."""
+        return False
+
+    @property
     def can_pretrain(self) -> bool:
         return self.is_trained and self.settings_type is Settings
 
