@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from raytraits.data.text import fold, loose_id
@@ -52,6 +53,11 @@ def _reraise(error: OSError) -> None:
 def id_in_name(pattern: str, image: str) -> str | None:
     found = re.search(pattern, image.rpartition("/")[2])
     return found[1] if found else None
+
+
+def fits(photo: str, glob: str) -> bool:
+    """Tell whether `glob` matches a folder, the file's name, or several parts of the path."""
+    return fnmatchcase(f"/{fold(photo)}/", f"*/{fold(glob).removeprefix('./').strip('/')}/*")
 
 
 def folder_of(image: str) -> str:

@@ -35,6 +35,8 @@ class FaceSet:
     table_digests: list[str]
     table_rows: list[pd.DataFrame] = field(default_factory=list)  # what became of each table's rows
     single_ratings: dict[str, pd.DataFrame] = field(default_factory=dict)  # where raters are known
+    # By trait, at each rater's number, as leave_out_raters takes them. For the terminal only.
+    rater_ids: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def kept(self) -> pd.DataFrame:
@@ -80,6 +82,7 @@ class FaceSet:
         counts = [f"{trait} {own.rater.nunique():,}" for trait, own in self.single_ratings.items()]
         lines = [f"  raters: {', '.join(counts)}"] if counts else []
         averaged = [trait for trait in self.labels if f"{COUNT}{trait}" in self.details]
+        averaged = [trait for trait in averaged if trait not in self.dataset.norms]
         if unknown := [str(trait) for trait in averaged if trait not in self.single_ratings]:
             lines.append(
                 f"  raters: not known for every rating of {', '.join(unknown)}, so a ceiling from "
@@ -103,9 +106,8 @@ def read_face_set(name: str, dataset: Dataset, cache: Cache, progress: Progress)
     faces = read.faces.assign(status=status, photo=None, row=-1)
     digests = [file_digest(path) for path in tables.values()]
     rows = [] if dataset.drawn else [read.row_outcomes]
-    return FaceSet(
-        name, read.dataset, faces, read.labels, read.details, digests, rows, read.single_ratings
-    )
+    raters = read.single_ratings, read.rater_ids
+    return FaceSet(name, read.dataset, faces, read.labels, read.details, digests, rows, *raters)
 
 
 def require_people_named(target: FaceSet) -> None:
@@ -131,6 +133,7 @@ def take_noise(target: FaceSet, raters: FaceSet) -> None:
         target.single_ratings.pop(trait, None)
         if trait in raters.single_ratings:
             target.single_ratings[trait] = raters.single_ratings[trait]
+            target.rater_ids[trait] = raters.rater_ids[trait]
     for rows in raters.table_rows:
         target.table_rows.append(rows.assign(table=rows.table.map("{} (for the ceiling)".format)))
     target.table_digests.extend(raters.table_digests)

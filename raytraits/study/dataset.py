@@ -2,10 +2,12 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_serializer, model_validator
 
+from raytraits.errors import nearest_hint
 from raytraits.study.base import Pattern, Section
 from raytraits.study.layouts import Layout, with_defaults
+from raytraits.study.rater_ids import hidden
 from raytraits.study.tables import Column, Info, Location, TableOptions, Texts
 
 Flaw = Literal["no_face", "several_faces", "cut_off"]
@@ -18,7 +20,8 @@ EACH_TRAIT = "{trait}"
 TABLE_KEYS = (
     *TableOptions.model_fields,
     *("image_column", "face_columns", "rater_columns", "trait_column", "single_ratings", "rated"),
-    *("rater_column", "traits", "person_column", "subgroups"),
+    *("rater_column", "traits", "person_column", "subgroups", "photos_by", "norms"),
+    *("rater_groups", "leave_out_raters"),
 )
 
 
@@ -37,6 +40,13 @@ class Attribute(Section):
             rules = "folder, or column with equals, or column with above"
             raise ValueError(f"an attribute needs {rules}; it has {', '.join(given) or 'nothing'}")
         return self
+
+
+class Norm(Section):
+    """The columns that stand beside a trait's mean."""
+
+    sd: Column
+    count: Column
 
 
 class Drawn(Section):
@@ -58,11 +68,15 @@ class Dataset(TableOptions):
     face_columns: Pattern | None = None
     rater_columns: Pattern | None = None
     image_pattern: Pattern | None = None
+    photos_by: dict[Column, dict[str, str]] = Field(default={})
     rated: Literal["photos", "people"] = "photos"
     single_ratings: bool = False
     trait_column: Column | None = None
     rating_column: Column | None = None
     rater_column: Column | None = None
+    rater_groups: Texts = ()
+    leave_out_raters: Texts = ()
+    norms: dict[str, Norm] = Field(default={})
 
     one_photo_per_person: bool = False
     person_column: Column | None = None
@@ -93,6 +107,10 @@ class Dataset(TableOptions):
         return bool(self.single_ratings or self.face_columns or self.rater_columns)
 
     @property
+    def gives_ceiling(self) -> bool:
+        return bool(self.has_single_ratings or self.norms or self.layout == "amfd")
+
+    @property
     def has_column_per_trait(self) -> bool:
         return not (self.face_columns or self.rater_columns or self.rating_column)
 
@@ -100,6 +118,11 @@ class Dataset(TableOptions):
     def has_table_per_trait(self) -> bool:
         places = self.ratings, self.sheet, self.face_columns, self.rater_columns
         return any(EACH_TRAIT in (place or "") for place in places)
+
+    @field_serializer("leave_out_raters")
+    def _hide_raters(self, raters: tuple[str, ...]) -> list[str]:
+        """The study is stored with its results and in MLflow, where no rater's id may go."""
+        return sorted(map(hidden, raters))
 
     @model_validator(mode="before")
     @classmethod
@@ -175,7 +198,7 @@ class Dataset(TableOptions):
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
         self._at_most_one("face_columns", "rater_columns", "rating_column", "attributes")
-        for key in ("image_column", "person_column", "subgroups"):
+        for key in ("image_column", "person_column", "subgroups", "photos_by"):
             self._at_most_one("face_columns", key)
         for key in ("single_ratings", "trait_column"):
             self._at_most_one("attributes", key)
@@ -195,6 +218,22 @@ class Dataset(TableOptions):
             raise ValueError("trait_column needs rating_column: the column that holds the ratings")
         if self.has_table_per_trait and not self.traits:
             raise ValueError(f"{EACH_TRAIT} needs traits, not attributes")
+        return self
+
+    @model_validator(mode="after")
+    def _check_raters(self) -> Self:
+        self._at_most_one("rater_groups", "rater_columns")
+        for key in filter(self._states, ("rater_groups", "leave_out_raters")):
+            if not self.has_single_ratings:
+                raise ValueError(f"{key} needs single ratings, and this table holds means")
+        if self.rater_column in self.rater_groups:
+            raise ValueError(f"rater_groups: {self.rater_column!r} holds the raters' own ids")
+        if self.norms and self.has_single_ratings:
+            raise ValueError("norms is for a table of means; single ratings need none")
+        for trait in self.norms:
+            if trait not in self.traits:
+                hint = nearest_hint(trait, self.traits)
+                raise ValueError(f"norms: {trait!r} is not one of traits; {hint}")
         return self
 
     def _states(self, key: str) -> bool:

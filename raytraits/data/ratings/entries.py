@@ -2,29 +2,38 @@
 
 Entries have the columns name, origin and row, and any of person, `subgroup:<name>` and
 `label:<name>`. Traits are on 1-7, attributes are 0 or 1, and NaN is missing. Entries from a
-ratings table also have table, which is a short form of origin, and rater, a number or NaN.
+ratings table also have table, which is a short form of origin, rater, an id or NA, and any of
+kind, `group:<name>`, `count:<trait>` and `variance:<trait>`.
 """
 
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import reduce
 from pathlib import Path
 
 import pandas as pd
 
-from raytraits.data.ratings.raters import guess_rater_column, rater_numbers, raters_of_columns
-from raytraits.data.ratings.row_account import NO_RATING, outcomes_of
+from raytraits.data.ratings.raters import (
+    guess_rater_column,
+    listed_raters,
+    rater_ids,
+    raters_of_columns,
+)
+from raytraits.data.ratings.row_account import NO_RATING, RATER_LEFT_OUT, outcomes_of
 from raytraits.data.ratings.summaries import refuse_summaries
 from raytraits.data.ratings.tables import LeftOut, Table, read_table
 from raytraits.data.ratings.trait_rows import rows_of_traits
 from raytraits.data.text import MISSING, fold, loose_id
-from raytraits.errors import RaytraitsError
+from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.models.settings import SCALE
 from raytraits.study.dataset import EACH_TRAIT, Attribute, Dataset
 from raytraits.study.tables import Info
 
 Locate = Callable[[str], Path]  # gives a local file for a table's location
-LABEL, SUBGROUP = "label:", "subgroup:"
+LABEL, SUBGROUP, GROUP = "label:", "subgroup:", "group:"
+COUNT, VARIANCE = "count:", "variance:"
+KIND = "kind"  # what `photos_by` asks of the row's photo, as a glob on each line
 
 
 def rating_entries(dataset: Dataset, locate: Locate) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -42,7 +51,22 @@ def rating_entries(dataset: Dataset, locate: Locate) -> tuple[pd.DataFrame, pd.D
     if dataset.rater_column and (nobody := entries.rater.isna() & has_label(entries)).any():
         row = place(entries[nobody].iloc[0])
         raise RaytraitsError(f"{row} has a rating, but {dataset.rater_column!r} names no rater.")
-    return entries, pd.concat([*unrated, *skipped], ignore_index=True)
+    unwanted = _of_raters_to_leave_out(entries, dataset)
+    rows = entries.loc[unwanted & has_label(entries), ["table", "row"]].drop_duplicates()
+    outcomes = [rows.assign(reason=RATER_LEFT_OUT), *unrated, *skipped]
+    return entries[~unwanted], pd.concat(outcomes, ignore_index=True)
+
+
+def _of_raters_to_leave_out(entries: pd.DataFrame, dataset: Dataset) -> pd.Series:
+    found = listed_raters(entries.rater, dataset.leave_out_raters)
+    for listed in (listed for listed, raters in found.items() if not raters):
+        known = entries.rater.dropna().unique()
+        hint = nearest_hint(listed, known[:5000]) if len(known) else "give rater_column"
+        raise RaytraitsError(f"leave_out_raters: there is no rater {listed!r}; {hint}.")
+    unwanted = entries.rater.isin([rater for raters in found.values() for rater in raters])
+    if unwanted.all():
+        raise RaytraitsError("leave_out_raters leaves no rater.")
+    return unwanted
 
 
 def place(entry: pd.Series) -> str:
@@ -74,7 +98,8 @@ def each_table(dataset: Dataset) -> Iterator[Dataset]:
             for key, filling in fillings.items()
             if (stated := getattr(dataset, key))
         }
-        yield dataset.model_copy(update=filled | {"traits": {trait: column}})
+        norms = {name: norm for name, norm in dataset.norms.items() if name == trait}
+        yield dataset.model_copy(update=filled | {"traits": {trait: column}, "norms": norms})
 
 
 def label_columns(dataset: Dataset) -> list[str]:
@@ -82,6 +107,8 @@ def label_columns(dataset: Dataset) -> list[str]:
     columns = [*dataset.traits.values()] if dataset.has_column_per_trait else []
     columns += [rule.column for rule in dataset.attributes.values() if rule.column]
     others = dataset.trait_column, dataset.rating_column, dataset.person_column
+    columns += [column for norm in dataset.norms.values() for column in (norm.sd, norm.count)]
+    columns += [*dataset.photos_by, *dataset.rater_groups]
     return [*columns, *filter(None, others), *dataset.subgroups]
 
 
@@ -105,27 +132,75 @@ def _entries(table: Table, dataset: Dataset) -> Iterator[pd.DataFrame]:
         yield from shape(rows, dataset, {trait: value})
 
 
-def _raters_of_rows(table: Table, dataset: Dataset) -> pd.Series:
+def _raters_of_rows(table: Table, dataset: Dataset) -> pd.DataFrame:
+    """Return each row's rater, and the groups that the rater is in."""
     column = dataset.rater_column
     if dataset.single_ratings and dataset.image_column and not column:
         column = guess_rater_column(table, dataset.image_column)
-    if column:
-        return rater_numbers(table.texts(column))
     rows = table.cells.index
-    return pd.Series(rows if dataset.face_columns else None, rows, float)
+    if column:
+        ids = rater_ids(table.texts(column))
+    else:
+        ids = pd.Series("row " + rows.astype(str) if dataset.face_columns else None, rows, str)
+    groups = {GROUP + name: _mask_na(table.texts(name), {"none"}) for name in dataset.rater_groups}
+    if groups and ids.isna().all():
+        raise RaytraitsError("rater_groups needs to know who gave each rating; give rater_column.")
+    return pd.DataFrame({"rater": ids} | groups)
+
+
+def _kinds(table: Table, dataset: Dataset) -> dict[str, pd.Series]:
+    globs = []
+    for column, by_value in dataset.photos_by.items():
+        texts, known = table.texts(column), {loose_id(v): glob for v, glob in by_value.items()}
+        globs.append(texts.map({text: known.get(loose_id(text)) for text in texts.unique()}))
+        if (unknown := globs[-1].isna() & (table.texts(dataset.image_column or 0) != "")).any():
+            row = unknown.index[unknown][0]
+            raise RaytraitsError(
+                f"{table.origin}, row {row}: photos_by does not say which photos {texts[row]!r} "
+                f"in {column!r} stands for. Add it, or skip such rows with where_not."
+            )
+    return {KIND: reduce(lambda one, other: one + "\n" + other, globs)} if globs else {}
+
+
+def _norms(table: Table, dataset: Dataset, trait: str, means: pd.Series) -> dict[str, pd.Series]:
+    assert dataset.scale is not None
+    norm, span = dataset.norms[trait], dataset.scale[1] - dataset.scale[0]
+    sd, count = table.numbers(norm.sd), table.numbers(norm.count)
+    for column, wrong, what in (
+        (norm.sd, (sd < 0) | (sd > span), "a standard deviation on this scale"),
+        (norm.count, (count < 1) | (count % 1 > 0), "a number of raters"),
+    ):
+        if (wrong := wrong & means.notna()).any():
+            row = wrong.index[wrong][0]
+            raise RaytraitsError(
+                f"{table.origin}, row {row}, column {column!r}: {table.texts(column)[row]!r} "
+                f"cannot be {what}. Check norms."
+            )
+    variance = (sd * (SCALE[1] - SCALE[0]) / span) ** 2
+    return {
+        COUNT + trait: count.where(means.notna()),
+        VARIANCE + trait: variance.where(means.notna()),
+    }
 
 
 def _face_per_row(table: Table, dataset: Dataset, traits: dict[str, str]) -> Iterator[pd.DataFrame]:
     assert dataset.image_column is not None
     facts = _facts(table, dataset.person_column, dataset.subgroups)
+    kinds = pd.DataFrame(_kinds(table, dataset), table.cells.index)
     if dataset.rater_columns:
         (trait,) = traits
         for position, rater in raters_of_columns(table.matching(dataset.rater_columns)).items():
             rated = facts | {LABEL + trait: _ratings(table, position, dataset)}
-            yield _with_names(table, dataset.image_column, rated, True).assign(rater=rater)
+            yield (
+                _with_names(table, dataset.image_column, rated, True)
+                .join(kinds)
+                .assign(rater=rater)
+            )
         return
     positions = {t: table.position(dataset.rating_column or column) for t, column in traits.items()}
     facts |= {LABEL + trait: _ratings(table, at, dataset) for trait, at in positions.items()}
+    for trait in filter(dataset.norms.__contains__, traits):
+        facts |= _norms(table, dataset, trait, facts[LABEL + trait])
     if dataset.single_ratings:
         used = map(table.position, [dataset.image_column, *label_columns(dataset)])
         refuse_summaries(table, list(positions.values()), list(used))
@@ -133,7 +208,7 @@ def _face_per_row(table: Table, dataset: Dataset, traits: dict[str, str]) -> Ite
         if rule.column:
             facts[LABEL + name] = _flags(table, rule)
     entries = _with_names(table, dataset.image_column, facts, bool(traits))
-    yield entries.assign(rater=_raters_of_rows(table, dataset).reindex(entries.index))
+    yield entries.join([kinds, _raters_of_rows(table, dataset)])
 
 
 def _column_per_face(
@@ -148,7 +223,7 @@ def _column_per_face(
     for position, found in faces.items():
         ratings = _ratings(table, position, dataset)
         about = {"name": found[1] or found[0], "origin": f"{table.origin}, column {found[0]!r}"}
-        yield pd.DataFrame(about | {"row": ratings.index, "rater": raters, LABEL + trait: ratings})
+        yield pd.DataFrame(about | {"row": ratings.index, **raters, LABEL + trait: ratings})
 
 
 def _facts(table: Table, person: str | None, subgroups: tuple[str, ...]) -> dict[str, pd.Series]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from raytraits.data.photos import Names, folder_of, id_in_name, without_suffix
 from raytraits.data.ratings.entries import (
+    GROUP,
     LABEL,
     SUBGROUP,
     Locate,
@@ -37,7 +38,9 @@ class Labelled:
     labels: pd.DataFrame  # traits on 1-7, or attributes as 0 and 1; NaN where missing
     details: pd.DataFrame  # count:<trait>, variance:<trait>, subgroup:<name>
     row_outcomes: pd.DataFrame  # why each row of the ratings table was used or not
-    single_ratings: dict[str, pd.DataFrame]  # image, rater, rating; by trait whose raters are known
+    # By trait whose raters are known: image, rater (a number), rating, group:<name>.
+    single_ratings: dict[str, pd.DataFrame]
+    rater_ids: dict[str, list[str]]  # by trait, at each rater's number
 
 
 def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
@@ -49,7 +52,8 @@ def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
     if info and info.image_column:
         known = _add(known, _facts(info_entries(info, locate), corpus.index.find, corpus))
 
-    photoless, outcomes, singles = pd.DataFrame(), pd.DataFrame(columns=OUTCOME), {}
+    photoless, outcomes = pd.DataFrame(), pd.DataFrame(columns=OUTCOME)
+    singles, ids = {}, {}
     if dataset.ratings:
         entries, outcomes = rating_entries(dataset, locate)
         find = _by_person(known) if dataset.rated == "people" else corpus.index.find
@@ -60,7 +64,9 @@ def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
         # Categories save memory, since a million rows may be held for as long as the study runs.
         categories = dict.fromkeys(["table", "reason", "example"], "category")
         outcomes = pd.concat(parts, ignore_index=True).astype(categories)
-        singles = _with_known_raters(matched, dataset)
+        for trait, ratings in _with_known_raters(matched, dataset).items():
+            numbers, raters = pd.factorize(ratings.rater, sort=True)
+            singles[trait], ids[trait] = ratings.assign(rater=numbers.astype(float)), list(raters)
     if info and not info.image_column:
         known = _add(known, _facts(info_entries(info, locate), _by_person(known), corpus))
     for key, rule in dataset.attributes.items():
@@ -78,7 +84,7 @@ def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
     faces = rows[["image", "person", "reason", "pose"]].astype(str).fillna("")
     details = rows.filter(regex=f"^({COUNT}|{VARIANCE}|{SUBGROUP})")
     counts = dict.fromkeys(details.filter(regex=f"^{COUNT}"), "Int64")
-    return Labelled(dataset, faces, labels, details.astype(counts), outcomes, singles)
+    return Labelled(dataset, faces, labels, details.astype(counts), outcomes, singles, ids)
 
 
 def _join(entries: pd.DataFrame, find: Find, corpus: Corpus) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -109,6 +115,7 @@ def _with_known_raters(entries: pd.DataFrame, dataset: Dataset) -> dict[str, pd.
     by_trait = {
         trait: entries[["image", "rater"]]
         .assign(rating=entries[LABEL + trait])
+        .join(entries.filter(regex=f"^{GROUP}"))
         .dropna(subset="rating")
         for trait in dataset.traits
     }

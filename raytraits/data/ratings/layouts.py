@@ -3,18 +3,17 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from raytraits.data.photos import PhotoIndex, list_photos, named_photos
+from raytraits.data.photos import PhotoIndex, fits, list_photos, named_photos
 from raytraits.data.ratings.entries import Locate, each_table, label_columns
 from raytraits.data.ratings.sheets import open_sheets
 from raytraits.data.ratings.tables import find_header, read_table
 from raytraits.data.text import fold
 from raytraits.errors import RaytraitsError
-from raytraits.study.dataset import EACH_TRAIT, Attribute, Dataset
+from raytraits.study.dataset import EACH_TRAIT, Attribute, Dataset, Norm
 from raytraits.study.layouts import KDEF_PERSON
 from raytraits.study.tables import Info
 
@@ -24,6 +23,7 @@ KDEF_NAME = re.compile(
 )
 KDEF_MISNAMED = {"AF31V": "AF31SAHL", "AM31H": "AM31SUHR"}
 CFD_SHEET = "CFD U.S. Norming Data"
+AMFD_EXPRESSIONS = {"neutral": "N[FM]-*", "smiling": "S[FM]-*"}  # FType is 0 or 1
 
 
 @dataclass(frozen=True)
@@ -124,6 +124,33 @@ def _cfd(dataset: Dataset, root: Path, locate: Locate) -> Corpus:
     return corpus.with_defaults(image_column=key, first_row=first)
 
 
+def _omi(dataset: Dataset, root: Path, locate: Locate) -> Corpus:
+    ratings = dataset.ratings or _require(root, "attribute_means.csv")
+    corpus = _listed(dataset, Path(_find(root, "images") or root))
+    return corpus.with_defaults(ratings=ratings, image_column="stimulus")
+
+
+def _amfd(dataset: Dataset, root: Path, locate: Locate) -> Corpus:
+    ratings = dataset.ratings or _require(root, "*[Nn]orms*.csv")
+    corpus = _listed(dataset, Path(_find(root, "images") or root))
+    subgroups = {
+        photo: {"expression": expression}
+        for expression, glob in AMFD_EXPRESSIONS.items()
+        for photo in corpus.photos
+        if fits(photo, glob)
+    }
+    stems = {trait: column.removesuffix("_mean") for trait, column in dataset.traits.items()}
+    norms = {
+        trait: Norm(sd=f"{stem}_sd", count=f"{stem}_nu")
+        for trait, stem in stems.items()
+        if stem != dataset.traits[trait] or stem.startswith("RaceProt")
+    }
+    by_type = {"FType": dict(zip("01", AMFD_EXPRESSIONS.values(), strict=True))}
+    return replace(corpus, subgroups=subgroups).with_defaults(
+        ratings=ratings, image_column="PhotoID", photos_by=by_type, norms=norms
+    )
+
+
 def _only_workbook(root: Path) -> str:
     books = [*root.glob("*.xlsx")] or [*root.glob("*/*.xlsx")]
     books = sorted(book for book in books if not book.name.startswith((".", "~$")))
@@ -162,9 +189,7 @@ def _listed(dataset: Dataset, folder: Path) -> Corpus:
         return corpus
     included: set[str] = set()
     for glob in dataset.include:
-        # The pattern may match a folder, a file's name, or several parts of the path in a row.
-        wanted = f"*/{fold(glob).removeprefix('./').strip('/')}/*"
-        found = {photo for photo in corpus.photos if fnmatchcase(f"/{fold(photo)}/", wanted)}
+        found = {photo for photo in corpus.photos if fits(photo, glob)}
         if not found:
             example = f"One of them is {corpus.photos[0]!r}."
             raise RaytraitsError(f"include: {glob!r} fits no photo in {folder}. {example}")
@@ -189,4 +214,6 @@ LAYOUTS: dict[str, Callable[[Dataset, Path, Locate], Corpus]] = {
     "aflw": _aflw,
     "bfd": _bfd,
     "cfd": _cfd,
+    "omi": _omi,
+    "amfd": _amfd,
 }

@@ -4,37 +4,61 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from raytraits.data.photos import AmbiguousNameError
-from raytraits.data.ratings.entries import LABEL, place
+from raytraits.data.photos import AmbiguousNameError, fits
+from raytraits.data.ratings.entries import COUNT, GROUP, KIND, LABEL, VARIANCE, place
 from raytraits.data.text import loose_id
 from raytraits.errors import RaytraitsError
 
 Find = Callable[[str], list[str]]  # the photos that a name stands for
-COUNT, VARIANCE, NOISE = "count:", "variance:", "noise:"
-SOURCE_COLUMNS = ["name", "origin", "table", "row", "rater", "image"]
+NOISE = "noise:"
+SOURCE_COLUMNS = ["name", KIND, "origin", "table", "row", "rater", "image"]
+__all__ = ["COUNT", "NOISE", "VARIANCE", "Find", "match", "per_image"]
 
 
 def match(entries: pd.DataFrame, find: Find) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the entries that name photos, once for each photo, and the entries that name none."""
-    pairs = []
-    for name in entries["name"].unique():
+    pairs, keys = [], ["name", KIND] if KIND in entries else ["name"]
+    for name, *kind in entries[keys].drop_duplicates().itertuples(index=False):
         try:
-            pairs += [(name, photo) for photo in find(name)]
+            pairs += [(name, *kind, photo) for photo in _photos(name, "".join(kind), find)]
         except AmbiguousNameError as error:
             first = entries[entries["name"] == name].iloc[0]
             raise RaytraitsError(f"{place(first)}: {error}") from None
-    links = pd.DataFrame(pairs, columns=["name", "image"], dtype=str)
-    unmatched = entries[~entries["name"].isin(set(links["name"]))]
-    return entries.merge(links, on="name"), unmatched.assign(image=unmatched["name"])
+    linked = entries.merge(pd.DataFrame(pairs, columns=[*keys, "image"], dtype=str), "left", keys)
+    unmatched = linked[linked.image.isna()]
+    names = unmatched["name"] + (" (" + unmatched[KIND] + ")" if KIND in entries else "")
+    return linked.dropna(subset="image"), unmatched.assign(image=names)
+
+
+def _photos(name: str, kind: str, find: Find) -> list[str]:
+    """Find the photos of this name that fit each line of `kind`."""
+
+    def of_kind(photos: list[str]) -> list[str]:
+        return [photo for photo in photos if all(fits(photo, one) for one in kind.splitlines())]
+
+    try:
+        return of_kind(find(name))
+    except AmbiguousNameError as error:
+        if len(photos := of_kind(error.photos)) > 1:
+            raise AmbiguousNameError(name, photos) from None
+        return photos
+
+
+def _facts(entries: pd.DataFrame) -> list[str]:
+    """Return the columns that say something about a photo."""
+    return [
+        name
+        for name in entries.columns
+        if name not in SOURCE_COLUMNS and not name.startswith(GROUP)
+    ]
 
 
 def per_image(entries: pd.DataFrame, single_ratings: bool, must_agree: bool = True) -> pd.DataFrame:
     """Reduce single ratings to their mean, count and variance, and all else to its first value."""
     if must_agree:
         _require_agreement(entries, single_ratings)
-    facts = entries.columns.difference(SOURCE_COLUMNS, sort=False)
-    rows = entries.groupby("image")[list(facts)].first()
-    for column in facts[facts.str.startswith(LABEL)] if single_ratings else ():
+    rows = entries.groupby("image")[_facts(entries)].first()
+    for column in rows.columns[rows.columns.str.startswith(LABEL)] if single_ratings else ():
         # Sorted, so that the order of the raters cannot change a sum's rounding.
         ratings = entries[["image", column]].sort_values(column).groupby("image")[column]
         trait = column.removeprefix(LABEL)
@@ -45,7 +69,7 @@ def per_image(entries: pd.DataFrame, single_ratings: bool, must_agree: bool = Tr
 
 def _require_agreement(entries: pd.DataFrame, single_ratings: bool) -> None:
     repeated = entries[entries.image.duplicated(keep=False)]
-    for column in entries.columns.difference(SOURCE_COLUMNS, sort=False):
+    for column in _facts(entries):
         is_label = column.startswith(LABEL)
         if is_label and single_ratings:
             continue

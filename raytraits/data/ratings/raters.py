@@ -1,11 +1,14 @@
-"""Finds who gave each single rating. Raters become numbers, so their ids are never stored."""
+"""Finds who gave each single rating. Their ids are for the terminal only, and never stored."""
 
 import re
+from collections import Counter
+from collections.abc import Collection
 
 import pandas as pd
 
 from raytraits.data.ratings.tables import Table
 from raytraits.data.text import MISSING, RATER, fold, loose_id, says, words
+from raytraits.study.rater_ids import hidden
 
 # In an experiment's export these are raters too, though a subject may also be who is pictured.
 OTHER_WORDS = r"subj(ect)?|sub|user|ppt|pid|prolific"
@@ -24,18 +27,30 @@ def guess_rater_column(table: Table, image_column: str) -> str | None:
     return next(iter(found)) if len(set(found.values())) == 1 else None
 
 
-def rater_numbers(ids: pd.Series) -> pd.Series:
-    """Give each rater a number. The result is NaN where no rater is named."""
-    spelt = {text: loose_id(text) for text in ids.unique() if fold(text) not in MISSING}
-    numbers = {rater: number for number, rater in enumerate(sorted(set(spelt.values())))}
-    return ids.map({text: numbers[rater] for text, rater in spelt.items()}).astype(float)
+def rater_ids(texts: pd.Series) -> pd.Series:
+    """Write each rater's id in one way. The result is NA where no rater is named."""
+    named = [text for text in texts.unique() if fold(text) not in MISSING]
+    spelling = {loose_id(text): text for text in sorted(named)}
+    return texts.map({text: spelling[loose_id(text)] for text in named}).astype(str)
 
 
-def raters_of_columns(columns: dict[int, re.Match[str]]) -> dict[int, float]:
-    """Number the raters. Each column is a new rater, unless a group named `rater` joins some."""
-    ids = [found.groupdict().get("rater") or f"{found[0]} {at}" for at, found in columns.items()]
-    numbers = pd.factorize(pd.Series(list(map(loose_id, ids))), sort=True)[0]
-    return dict(zip(columns, map(float, numbers), strict=True))
+def raters_of_columns(columns: dict[int, re.Match[str]]) -> dict[int, str]:
+    """Name the raters. Each column is a new rater, unless a group named `rater` joins some."""
+    headers = Counter(loose_id(found[0]) for found in columns.values())
+    own = {
+        at: found[0] if headers[loose_id(found[0])] == 1 else f"column {at + 1}"
+        for at, found in columns.items()
+    }
+    joined = rater_ids(
+        pd.Series([found.groupdict().get("rater") or "" for found in columns.values()])
+    )
+    return dict(zip(columns, joined.fillna(pd.Series(own.values())), strict=True))
+
+
+def listed_raters(ids: pd.Series, listed: Collection[str]) -> dict[str, list[str]]:
+    """Find the ids that each of `listed` stands for, as an id or as a stored study's checksum."""
+    known = list(ids.dropna().unique())
+    return {one: [rater for rater in known if hidden(rater) == hidden(one)] for one in listed}
 
 
 def may_identify_raters(column: str, rater_column: str | None) -> bool:

@@ -14,6 +14,7 @@ from raytraits.data.ratings.tables import LeftOut
 
 USED, DROPPED = "used", "its photo was dropped"
 NO_SUCH_PHOTO, NO_RATING = "no photo has its name", "it holds no rating"
+RATER_LEFT_OUT = "leave_out_raters names its rater"
 OUTCOME = ["table", "row", "reason", "example"]
 EXAMPLES, LONGEST = 5, 60
 

@@ -83,3 +83,46 @@ def test_a_wrong_root_says_what_it_lacks(read, tmp_path, layout, missing):
     (tmp_path / "wrong").mkdir()
     with pytest.raises(RaytraitsError, match=f"holds no {missing}"):
         read(layout, "wrong")
+
+
+def test_omi_has_all_its_attributes_three_of_them_under_the_usual_names(real_data):
+    dataset = Dataset(layout="omi", root=real_data / "omi")
+    faces = usable(joined(read_labels("omi", dataset))).set_index("image")
+    assert (len(faces), faces.person.nunique(), len(dataset.traits)) == (1004, 1004, 34)
+    assert faces.dominance["1.jpg"] == pytest.approx(1 + 6 * 0.7977142857)
+    assert faces.outdoors["1.jpg"] == pytest.approx(1 + 6 * 0.83925)
+
+
+def test_omis_people_are_in_no_target_and_its_traits_can_be_chosen():
+    dataset = Dataset(layout="omi", root="omi", traits=["dominance", "smart"])
+    assert dataset.traits == {"dominance": "dominant", "smart": "smart"}
+    assert dataset.names_people and not dataset.may_share_people("mine", is_target=True)
+    assert "CC BY-NC-SA 4.0" in dataset.licence
+
+
+def test_amfd_gives_each_row_to_its_expression_with_its_count_and_variance(read, tmp_path):
+    (tmp_path / "amfd/images").mkdir(parents=True)
+    for photo in ("NF-1001", "SF-1001", "SM-1002"):
+        (tmp_path / f"amfd/images/{photo}.jpg").touch()
+    rows = "1001,1,5,2,40\n1001,0,3,1,50\n1002,0,1,1,9\n1002,1,6,0.5,30\n"
+    (tmp_path / "amfd/AMFD_norms.csv").write_text(
+        "PhotoID,FType,Trust_mean,Trust_sd,Trust_nu\n" + rows
+    )
+    faces = read("amfd", "amfd", traits=["trustworthiness"])
+    columns = ["person", "trustworthiness", "count:trustworthiness", "variance:trustworthiness"]
+    assert usable(faces)[[*columns, "subgroup:expression"]].to_numpy().tolist() == [
+        ["1001", 3, 50, 1, "neutral"],
+        ["1001", 5, 40, 4, "smiling"],
+        ["1002", 6, 30, 0.25, "smiling"],
+    ]
+    assert list(faces.image[faces.reason == NO_PHOTO]) == ["1002 (N[FM]-*)"]
+
+
+def test_amfd_as_published(real_data):
+    faces = joined(read_labels("amfd", Dataset(layout="amfd", root=real_data / "amfd")))
+    assert (len(usable(faces)), len(faces), faces.person.nunique()) == (219, 219, 110)
+    trust = faces.set_index("image").trustworthiness
+    assert [trust["NF-1001.jpg"], trust["SF-1001.jpg"]] == pytest.approx([3.84, 4.73])
+    for trait, expected in {"attractiveness": 0.91, "trustworthiness": 0.89}.items():
+        noise = (faces[f"variance:{trait}"] / faces[f"count:{trait}"]).mean()
+        assert 1 - noise / faces[trait].var() == pytest.approx(expected, abs=0.005)
