@@ -37,7 +37,7 @@ def check(
 ) -> "CheckResult":
     """Prepare a study's photos and say what the study would do. `tune` reuses this work.
 
-    It writes faces.csv and contact sheets to `out`/checks/<the study file's name>.
+    It writes faces.csv, raters.csv and contact sheets to `out`/checks/<the study file's name>.
 
     Args:
         study: A study file, or the name of a shipped study such as "demo".
@@ -61,9 +61,11 @@ def check(
 
     from raytraits.prepare.contact_sheets import write_contact_sheets
     from raytraits.results.csv_files import write_csv
+    from raytraits.results.stored import kept_faces
     from raytraits.search.cells import seen_people
     from raytraits.search.estimate import estimate
     from raytraits.search.plan import plan_study
+    from raytraits.statistics.raters import describe_raters
 
     with (
         Compute(cpus, address, progress) as compute,
@@ -72,10 +74,14 @@ def check(
         plan = plan_study(name, parsed, Cache(workspace.cache, note), compute, only_check=True)
         cores, prepared = compute.hardware.cpus, plan.data
         faces = prepared.faces_table().assign(note=parsed.short_notice)
+        kept = kept_faces(faces, parsed.target)
+        raters = describe_raters(parsed.traits, kept, prepared.target.single_ratings)
         with updating(folder, Progress().say, obsolete="*") as draft:
             write_csv(faces, draft / "faces.csv")
             if len(prepared.copies):
                 write_csv(prepared.copies, draft / "copies.csv")
+            if len(raters.table):
+                write_csv(raters.table.assign(note=parsed.short_notice), draft / "raters.csv")
             sheets = write_contact_sheets(draft, prepared, parsed.notice)
 
     people = prepared.target_groups
@@ -90,6 +96,7 @@ def check(
         pd.DataFrame(sizes, columns=["photos", "people", "photos_of_seen_people"]),
         [folder / sheet.name for sheet in sheets],
         prepared.copies,
+        raters=raters.table,
         stages=len(plan.stages),
         trials=len(plan.trained_cells) * parsed.trials,
         refits=len(plan.trained_cells),
@@ -110,6 +117,7 @@ class CheckResult:
     sheets: list[Path]
     copies: "pd.DataFrame"
     _: KW_ONLY
+    raters: "pd.DataFrame"  # the rows of raters.csv
     stages: int
     trials: int
     refits: int
@@ -118,6 +126,8 @@ class CheckResult:
     notice: str
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        from raytraits.results.raters import in_brief
+
         yield Text("\nLabels of the kept photos (traits on 1-7, attributes 0 or 1)", style="bold")
         labels = self.labels.reset_index(names=["set", "label"]).to_dict("records")
         yield _table(
@@ -128,6 +138,8 @@ class CheckResult:
                 for row in labels
             ],
         )
+        if len(self.raters):
+            yield in_brief(self.raters)
         yield Text("\nTest folds", style="bold")
         yield _table(
             ["fold", "photos", "people", "photos of people also in training"],

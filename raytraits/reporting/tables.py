@@ -1,12 +1,9 @@
 """The tables of the report and the model card, as rows of plain text."""
 
-import math
-from dataclasses import dataclass
-from typing import Any
-
 from raytraits.data.text import loose_id
 from raytraits.results.answer import METRIC_NAMES, label, score_name, what_was_selected
 from raytraits.results.summary import Results
+from raytraits.results.text_table import TextTable, cell
 from raytraits.statistics.metrics import HEADLINE, METRICS
 from raytraits.statistics.scores import MEAN
 from raytraits.study.schema import CEILING, SELECTED
@@ -25,15 +22,6 @@ ABOUT_SPREAD = (
 )
 
 
-@dataclass(frozen=True)
-class TextTable:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    remark: str = ""
-    text_columns: int = 1  # the others hold numbers
-
-
 def score_tables(results: Results, task: str) -> list[TextTable]:
     study, scores = results.study, results.scores[results.scores.task == task]
     arms = {
@@ -42,10 +30,10 @@ def score_tables(results: Results, task: str) -> list[TextTable]:
     }
     traits = [*study.traits, MEAN] if len(study.traits) > 1 else study.traits
     metric = HEADLINE[task]
-    rows = [[arm, *(_cell(own.get((metric, t))) for t in traits)] for arm, own in arms.items()]
+    rows = [[arm, *(cell(own.get((metric, t))) for t in traits)] for arm, own in arms.items()]
     first = next(iter(arms.values()))
     if any((CEILING, trait) in first for trait in traits):
-        rows.append([CEILING, *(_cell(first.get((CEILING, trait))) for trait in traits)])
+        rows.append([CEILING, *(cell(first.get((CEILING, trait))) for trait in traits)])
     remark = 'The row "floor" is the level of chance: it guesses the same for every face.'
     if SELECTED in arms:
         remark += f" {what_was_selected(study, results.trials, task)}"
@@ -60,7 +48,7 @@ def score_tables(results: Results, task: str) -> list[TextTable]:
 
     others = [other for other in METRICS[task] if other != metric]
     header = ["arm", *(NAMES.get(other, other) for other in others)]
-    rows = [[arm, *(_cell(own.get((m, MEAN))) for m in others)] for arm, own in arms.items()]
+    rows = [[arm, *(cell(own.get((m, MEAN))) for m in others)] for arm, own in arms.items()]
     remark = "Measures other than errors compare only faces in the same fold. "
     remark += ABOUT_SPREAD if "spread" in others else ""
     return [headline, TextTable("Other measures, as means over the traits", header, rows, remark)]
@@ -73,7 +61,7 @@ def comparison_table(results: Results, task: str) -> TextTable:
             first := label(study, row["first_model"], row["first_regime"]),
             label(study, row["second_model"], row["second_regime"]),
             row["verdict"].replace("first", first),
-            _cell(row | {"value": row["difference"]}),
+            cell(row | {"value": row["difference"]}),
             "< 0.001" if row["p_adjusted"] < 0.001 else f"{row['p_adjusted']:.3f}",
         ]
         for row in pairs.to_dict("records")
@@ -93,7 +81,7 @@ def subgroup_table(results: Results, task: str) -> TextTable:
             *(row[key] for key in ("subgroup", "value", "trait")),
             *(f"{row[key]:,}" for key in ("faces", "people")),
             f"{row['error']:.2f}",
-            _cell({"value": row["offset"], "low": row["offset_low"], "high": row["offset_high"]}),
+            cell({"value": row["offset"], "low": row["offset_low"], "high": row["offset_high"]}),
         ]
         for row in own.to_dict("records")
     ]
@@ -126,10 +114,3 @@ def rows_table(results: Results) -> TextTable:
     ]
     header = ["data set", "table", "used, or why not", "rarest values, or first rows", "rows"]
     return TextTable("What became of each row of ratings", header, rows, text_columns=4)
-
-
-def _cell(score: dict[Any, Any] | None) -> str:
-    if score is None or math.isnan(score["value"]):
-        return ""
-    interval = "" if math.isnan(score["low"]) else f" [{score['low']:z.3f}, {score['high']:z.3f}]"
-    return f"{score['value']:z.3f}{interval}"

@@ -12,7 +12,7 @@ from raytraits.own_files import scratch_folder
 from raytraits.results.csv_files import write_csv
 from raytraits.results.format import FORMAT_VERSION
 from raytraits.results.history import dump_history
-from raytraits.results.stored import Stored
+from raytraits.results.stored import OPTIONAL, Stored
 from raytraits.study.reading import dump_study
 from raytraits.workspace import Workspace
 
@@ -28,8 +28,9 @@ def write_stored(stored: Stored) -> None:
     folder, notice = stored.folder, stored.study.notice
     for name in ("faces", "predictions", "trials"):
         write_csv(getattr(stored, name), folder / f"{name}.csv")
-    if len(stored.weights):
-        write_csv(stored.weights, folder / "weights.csv")
+    for name in OPTIONAL:
+        if len(table := getattr(stored, name)):
+            write_csv(table, folder / f"{name}.csv")
     (folder / "study.yaml").write_text(f"# {notice}\n{dump_study(stored.study)}", "utf-8")
     about = {"format_version": FORMAT_VERSION, "notice": notice}
     (folder / "history.json").write_text(json.dumps(about | {"arms": dump_history(stored.history)}))

@@ -1,7 +1,7 @@
 """Reads what a study stored. All scores, figures and MLflow runs can be made again from this."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,13 @@ PREDICTION_COLUMNS = [
     *(*ARM, "repeat", "fold", "image", "person", "trait"),
     *("rating", "prediction", "threshold", "group", "note"),
 ]
+# The tables that a study has only if they have rows, with the columns that they need.
+OPTIONAL = {
+    "weights": ARM,
+    "raters": ["trait", "group", "measure", "value", "low", "high"],
+    "rater_group_means": ["trait", "group", "image", "rating"],
+    "learning_curve": [*ARM, "trait", "people", "r2"],
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +44,14 @@ class Stored:
     predictions: pd.DataFrame
     trials: pd.DataFrame
     weights: pd.DataFrame  # empty without a model on landmarks
+    raters: pd.DataFrame = field(default_factory=pd.DataFrame)
+    rater_group_means: pd.DataFrame = field(default_factory=pd.DataFrame)
+    learning_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def target_faces(self) -> pd.DataFrame:
         """The target's photos that were kept, indexed by image."""
-        scored = (self.faces.dataset == self.study.target) & (self.faces.status == "kept")
-        return self.faces[scored].set_index("image")
+        return kept_faces(self.faces, self.study.target)
 
     @property
     def traits_of_unknown_raters(self) -> list[str]:
@@ -73,6 +82,10 @@ class Stored:
         return self.predictions.assign(noise=noise)
 
 
+def kept_faces(faces: pd.DataFrame, dataset: str) -> pd.DataFrame:
+    return faces[(faces.dataset == dataset) & (faces.status == "kept")].set_index("image")
+
+
 def load_stored(results: str | Path) -> Stored:
     folder = Path(results).expanduser().resolve()
     if not (folder / "provenance.json").is_file():
@@ -85,13 +98,16 @@ def load_stored(results: str | Path) -> Stored:
     with plain_errors(folder / "history.json") as path:
         history = load_history(json.loads(path.read_bytes())["arms"])
     faces = _read(folder / "faces.csv", FACE_TEXTS, FACE_COLUMNS)
-    trials, weights = _read(folder / "trials.csv", FIT_TEXTS, ARM), pd.DataFrame()
-    if (folder / "weights.csv").exists():
-        weights = _read(folder / "weights.csv", FIT_TEXTS, ARM)
+    trials = _read(folder / "trials.csv", FIT_TEXTS, ARM)
+    optional = {
+        name: _read(path, FIT_TEXTS, columns) if path.exists() else pd.DataFrame()
+        for name, columns in OPTIONAL.items()
+        for path in [folder / f"{name}.csv"]
+    }
     with plain_errors(folder / "predictions.csv") as path:
         # A column that the user has added is left out, so that it can change no score.
         predictions = _read(path, FIT_TEXTS, PREDICTION_COLUMNS)[PREDICTION_COLUMNS]
-        stored = Stored(folder, study, provenance, history, faces, predictions, trials, weights)
+        stored = Stored(folder, study, provenance, history, faces, predictions, trials, **optional)
         expected = len(stored.target_faces) * len(study.traits) * study.repeats
         counts = predictions.astype({"prediction": float}).groupby(ARM).prediction.count()
         if counts.empty or (counts != expected).any():

@@ -22,12 +22,13 @@ from raytraits.prepare.face_set import FaceSet
 from raytraits.prepare.photo_store import patches_of
 from raytraits.results.folder import draft_of, put_in_place, write_stored
 from raytraits.results.history import ArmHistory
-from raytraits.results.stored import Stored
+from raytraits.results.stored import Stored, kept_faces
 from raytraits.search.cells import seen_people
 from raytraits.search.collector import Collector
 from raytraits.search.plan import Plan
 from raytraits.statistics.folds import Fold
 from raytraits.statistics.margins import margins, unlearnt
+from raytraits.statistics.raters import describe_raters
 from raytraits.statistics.scores import ARM
 from raytraits.store.fits import LIBRARIES, METHOD_VERSION
 from raytraits.study.schema import FLOOR, Arm, Study
@@ -45,10 +46,21 @@ def write_results(
         chain = [(stage.name, stages[stage.job.key]) for stage in plan.chains[arm]]
         history[arm] = ArmHistory(key, chain, collector.results(arm))
     origin = {"study": name} | _provenance(plan, history, collector)
-    tables = plan.data.faces_table(), collector.predictions(), collector.trials()
-    noted = [one.assign(note=study.short_notice) for one in (*tables, _weights(study, collector))]
+    faces = plan.data.faces_table()
+    raters = describe_raters(
+        study.traits, kept_faces(faces, study.target), plan.data.target.single_ratings
+    )
+    tables = {
+        "faces": faces,
+        "predictions": collector.predictions(),
+        "trials": collector.trials(),
+        "weights": _weights(study, collector),
+        "raters": raters.table,
+        "rater_group_means": raters.group_means,
+    }
+    noted = {name: table.assign(note=study.short_notice) for name, table in tables.items()}
     with draft_of(folder := workspace.results(name)) as draft:
-        write_stored(stored := Stored(draft, study, origin, history, *noted))
+        write_stored(stored := Stored(draft, study, origin, history, **noted))
         _write_models(stored, collector, plan)
         return put_in_place(draft, folder, workspace)
 

@@ -9,6 +9,7 @@ from raytraits.statistics.metrics import mean
 from raytraits.statistics.scores import ARM, resample_people, with_interval
 
 MOST_VALUES = 12
+NOT_GIVEN = "(not given)"
 FEWEST_PEOPLE = 5  # for an interval; resampling fewer gives one that is far too narrow
 COLUMNS = [
     *(*ARM, "subgroup", "value", "trait", "faces", "people"),
@@ -25,7 +26,7 @@ def by_subgroup(predictions: pd.DataFrame, faces: pd.DataFrame) -> pd.DataFrame:
     for column in faces.columns[faces.columns.str.startswith(SUBGROUP)]:
         if (faces[column] == "").all():  # a column of a pretraining set
             continue
-        named = rated.assign(value=rated.image.map(_levels(faces[column])))
+        named = rated.assign(value=rated.image.map(levels(faces[column])))
         named = named.sort_values("value", kind="stable")
         for (*arm, value, trait), part in named.groupby([*ARM, "value", "trait"], sort=False):
             people = part.group.nunique()
@@ -37,7 +38,7 @@ def by_subgroup(predictions: pd.DataFrame, faces: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _levels(values: pd.Series) -> pd.Series:
+def levels(values: pd.Series) -> pd.Series:
     """If there are many values, cut numbers into quartiles, or combine the rarest words."""
     known = values[values != ""]
     known = known.groupby(known.map(loose_id)).transform("first")  # one spelling for each
@@ -47,4 +48,4 @@ def _levels(values: pd.Series) -> pd.Series:
             known = quarters.transform(lambda part: f"{part.min():g} to {part.max():g}")
         else:
             known = known.where(known.isin(known.value_counts().index[:MOST_VALUES]), "(others)")
-    return known.reindex(values.index).fillna("(not given)")
+    return known.reindex(values.index).fillna(NOT_GIVEN)

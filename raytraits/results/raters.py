@@ -1,0 +1,120 @@
+"""Puts raters.csv into tables and words."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from raytraits.models.base import in_words
+from raytraits.results.text_table import TextTable, cell
+from raytraits.statistics.raters import TARGETS
+
+COUNT, PERCENT, COEFFICIENT = ",.0f", ".0%", "z.2f"
+# The heading and the format of each measure
+MEASURES = {
+    "raters": ("raters", COUNT),
+    "ratings": ("ratings", COUNT),
+    "raters_per_face": ("per face", COUNT),
+    "face_share": ("face", PERCENT),
+    "rater_share": ("rater", PERCENT),
+    "face_by_rater_share": ("face by rater", PERCENT),
+    "residual_share": ("rest", PERCENT),
+    "icc_single": ("ICC, one rater", COEFFICIENT),
+    "icc_mean": ("ICC, mean", "z.3f"),
+    "alpha": ("Cronbach's alpha", "z.3f"),
+    "reliability": ("reliability", "z.3f"),
+    **{f"raters_for_{target}": (f"raters for {target}", COUNT) for target in TARGETS},
+    "constant_raters": ("always the same answer", COUNT),
+    "disagreeing_raters": ("disagree with the others", COUNT),
+}
+NEEDED = [f"raters_for_{target}" for target in TARGETS]
+UNUSUAL = ["constant_raters", "disagreeing_raters"]
+UNUSUAL_FILE = "unusual-raters.csv"
+Measures = dict[Any, dict[Any, Any]]  # the value, low and high of each measure
+
+
+def by_trait(raters: pd.DataFrame, group: str = "") -> dict[str, Measures]:
+    own = raters[raters.group == group].groupby("trait", sort=False)
+    return {str(trait): rows.set_index("measure").to_dict("index") for trait, rows in own}
+
+
+def value(measures: Measures, name: str) -> float:
+    return float(measures.get(name, {}).get("value", math.nan))
+
+
+def in_brief(raters: pd.DataFrame) -> TextTable:
+    """What `check` shows."""
+    names = ["raters_per_face", "reliability", *NEEDED]
+    title = "Raters, the reliability of their means, and how many a face would need"
+    return _table(raters, title, names, about_unusual(raters))
+
+
+def shares_table(raters: pd.DataFrame) -> TextTable:
+    names = ["raters", "ratings", *(name for name in MEASURES if name.endswith("_share"))]
+    remark = (
+        "The face's share is what raters agree on. The rater's share is the habit of rating high "
+        "or low. "
+    )
+    if "face_by_rater_share" in set(raters.measure):
+        remark += "Face by rater is personal taste, which shows when a rater sees a face again. "
+    remark += "The rest is all that the other columns leave, such as taste and momentary error."
+    if any("rater_share" not in own for own in by_trait(raters).values()):
+        remark += " Raters' habits count as rest where the table cannot tell raters apart."
+    return _table(raters, "Shares of the variance in single ratings", names, remark)
+
+
+def agreement_table(raters: pd.DataFrame) -> TextTable:
+    remark = (
+        "The intraclass correlations (ICC) measure absolute agreement, so raters' habits count "
+        "against them, as they do not against alpha."
+    )
+    names = ["icc_single", "icc_mean", "alpha"]
+    return _table(raters, "Agreement among raters", names, remark)
+
+
+def needed_table(raters: pd.DataFrame) -> TextTable:
+    remark = (
+        "The reliability of the mean ratings is the ceiling on R². The last columns give the "
+        "raters a face that such a reliability takes, with faces shared among raters as here."
+    )
+    names = ["raters_per_face", "reliability", *NEEDED]
+    return _table(raters, "How many raters are needed", names, remark)
+
+
+def about_unusual(raters: pd.DataFrame) -> str:
+    findings = []
+    for trait, own in by_trait(raters).items():
+        constant, disagreeing = (value(own, name) for name in UNUSUAL)
+        counts = [f"{constant:,.0f} always gave the same answer"] if constant > 0 else []
+        counts += [f"{disagreeing:,.0f} disagreed with the others"] if disagreeing > 0 else []
+        if counts:
+            findings.append(
+                f"Of the {value(own, 'raters'):,.0f} raters of {trait}, {in_words(counts)}."
+            )
+    listed = (
+        f"They are included. raytraits check names them in {UNUSUAL_FILE}, and leave_out_raters "
+        "in the study file leaves them out."
+    )
+    return " ".join([*findings, listed]) if findings else ""
+
+
+def group_pairs(raters: pd.DataFrame) -> Iterator[list[str]]:
+    """Yield the trait, the two groups, and their correlation as it is and as corrected."""
+    for group in raters.group.unique():
+        for trait, own in by_trait(raters, group).items():
+            for name in (name for name in own if name.startswith("correlation:")):
+                cells = (cell(own[key], COEFFICIENT) for key in (name, f"corrected_{name}"))
+                yield [f"{group} and {name.partition(':')[2]}", trait, *cells]
+
+
+def written(measures: Measures, name: str) -> str:
+    return cell(measures.get(name), MEASURES[name][1])
+
+
+def _table(raters: pd.DataFrame, title: str, names: list[str], remark: str) -> TextTable:
+    traits = by_trait(raters)
+    names = [name for name in names if any(written(own, name) for own in traits.values())]
+    rows = [[trait, *(written(own, name) for name in names)] for trait, own in traits.items()]
+    header = ["trait", *(MEASURES[name][0] for name in names)]
+    return TextTable(title, header, rows if names else [], remark)
