@@ -61,6 +61,7 @@ def check(
 
     from raytraits.prepare.contact_sheets import write_contact_sheets
     from raytraits.results.csv_files import write_csv
+    from raytraits.results.raters import UNUSUAL_FILE
     from raytraits.results.stored import kept_faces
     from raytraits.search.cells import seen_people
     from raytraits.search.estimate import estimate
@@ -82,6 +83,8 @@ def check(
                 write_csv(prepared.copies, draft / "copies.csv")
             if len(raters.table):
                 write_csv(raters.table.assign(note=parsed.short_notice), draft / "raters.csv")
+            if len(raters.unusual):  # the only file that names raters, so it is no result
+                write_csv(raters.named(prepared.target.rater_ids), draft / UNUSUAL_FILE)
             sheets = write_contact_sheets(draft, prepared, parsed.notice)
 
     people = prepared.target_groups
@@ -138,8 +141,8 @@ class CheckResult:
                 for row in labels
             ],
         )
-        if len(self.raters):
-            yield in_brief(self.raters)
+        if (reliability := in_brief(self.raters)).rows:
+            yield reliability
         yield Text("\nTest folds", style="bold")
         yield _table(
             ["fold", "photos", "people", "photos of people also in training"],

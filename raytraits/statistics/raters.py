@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from raytraits.data.ratings.matching import COUNT, VARIANCE
+from raytraits.data.ratings.entries import COUNT, GROUP, VARIANCE
 from raytraits.data.ratings.noise import noise_of_means
 from raytraits.data.text import loose_id
 from raytraits.statistics import metrics
@@ -17,7 +17,6 @@ from raytraits.statistics.subgroups import NOT_GIVEN, levels
 from raytraits.statistics.unusual_raters import CONSTANT, DISAGREEING, unusual_raters
 from raytraits.statistics.variance import FEWEST_UNITS, Components, Estimate, one_way, two_way
 
-GROUP = "group:"  # begins the names of the columns that describe raters
 TARGETS = (0.8, 0.9)  # reliabilities, for which the number of raters is worked out
 FEWEST_FACES = 3
 COLUMNS = ["trait", "group", "measure", "value", "low", "high"]
@@ -29,6 +28,11 @@ class Raters:
     table: pd.DataFrame  # raters.csv
     group_means: pd.DataFrame  # trait, group, image, raters, rating
     unusual: pd.DataFrame  # a row for each trait and rater who stands out
+
+    def named(self, ids: dict[str, list[str]]) -> pd.DataFrame:
+        """Return the unusual raters with their ids. `ids` has each trait's, in order of number."""
+        raters = zip(self.unusual.trait, self.unusual.rater, strict=True)
+        return self.unusual.assign(rater=[ids[trait][int(number)] for trait, number in raters])
 
 
 def describe_raters(
@@ -188,7 +192,7 @@ def _count_unusual(unusual: pd.DataFrame) -> Measures:
 
 def _groups(ratings: pd.DataFrame, column: str) -> dict[str, _Panel]:
     """Split the ratings by a column. A group that is small enough to recognise is left out."""
-    codes, texts = pd.factorize(ratings[column])
+    codes, texts = pd.factorize(ratings[column].astype(str).fillna(""))
     ratings = ratings[["image", "person", "rater", "rating"]].assign(text=codes)
     # Quartiles are of raters, however many ratings each of them gave.
     raters = ratings.drop_duplicates(["rater", "text"]).text
