@@ -1,63 +1,43 @@
-"""Decides which figures a study gets, and saves each as PNG, PDF and CSV."""
+"""Decides which figures a study gets."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from textwrap import fill
 
-import matplotlib
 import pandas as pd
-from matplotlib.figure import Figure
 
+from raytraits.data.ratings.labels import NO_PHOTO
 from raytraits.reporting import plot_data
-from raytraits.reporting.drawing import GREY, STYLE, Drawer
+from raytraits.reporting.drawing import Drawer
+from raytraits.reporting.sheet import Sheet
 from raytraits.results.answer import METRIC_NAMES, label
-from raytraits.results.csv_files import write_csv
 from raytraits.results.summary import Results
 from raytraits.statistics import paper_scores
 from raytraits.statistics.metrics import HEADLINE
-from raytraits.statistics.scores import ARM
-from raytraits.study.schema import CEILING, SELECTED, Study
-
-DPI = 170
+from raytraits.statistics.scores import ARM, MEAN
+from raytraits.study.schema import CEILING, SELECTED
 
 
 @dataclass(frozen=True)
 class Plot:
     name: str
-    section: str  # of the report: paper, scores, training or data
+    section: str  # its name in sections.py
     title: str
     caption: str
     numbers: pd.DataFrame
-    draw: Callable[[pd.DataFrame], Figure]
+    draw: Callable[[pd.DataFrame], Sheet]
 
 
 def plan_figures(results: Results) -> list[Plot]:
     study = results.study
-    drawer = Drawer(list(dict.fromkeys(label(study, a.model, a.regime) for a in study.arms)))
+    arms = dict.fromkeys(label(study, arm.model, arm.regime) for arm in study.arms)
+    drawer = Drawer(list(arms), study.notice)
     plots = [*_paper_figures(results, drawer)]
     for task in study.tasks:
         plots += [*_scores(results, task, drawer), *_training(results, task, drawer)]
-    plots += [*_weights(results, drawer), _cleaning(results, drawer)]
+    for part in (_learning_curve, _weights, _cleaning):
+        plots += part(results, drawer)
     return [plot for plot in plots if len(plot.numbers)]
-
-
-def save(plot: Plot, study: Study, folder: Path) -> None:
-    numbers = plot.numbers
-    write_csv(numbers.assign(note=study.short_notice), folder / f"{plot.name}.csv")
-    if "regime" in numbers:
-        arms = zip(numbers.model, numbers.regime, strict=True)
-        numbers = numbers.assign(arm=[label(study, *arm) for arm in arms])
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such names in full
-        figure = plot.draw(numbers)
-        footer = fill(study.notice, round(17 * figure.get_figwidth()))
-        figure.supxlabel(footer, fontsize=6.5, color=GREY)
-        figure.savefig(folder / f"{plot.name}.png", dpi=DPI)
-        figure.set_layout_engine("none")  # laying it out again would double the time
-        figure.savefig(folder / f"{plot.name}.pdf", dpi=DPI, metadata={"CreationDate": None})
 
 
 def _paper_figures(results: Results, drawer: Drawer) -> Iterator[Plot]:
@@ -106,24 +86,45 @@ def _scores(results: Results, task: str, drawer: Drawer) -> Iterator[Plot]:
     if predictions.empty:
         return
     if task == "regression":
-        columns = [*ARM, "repeat", "image", "trait", "rating", "prediction"]
+        averaged = ", averaged over the repeats" if results.study.repeats > 1 else ""
         yield Plot(
             "predicted-against-rated",
-            "scores",
-            f"Predicted against rated: {arm}",
-            "Each dot is a photo, predicted by the model of the fold that left it out.",
-            predictions.dropna(subset="rating")[columns],
+            "predictions",
+            "Predicted against rated" + (f": {arm}" if results.compares_arms(task) else ""),
+            f"Each dot is a photo, predicted by the model of the fold that left it out{averaged}. "
+            "On the dotted line, the prediction equals the mean rating.",
+            plot_data.mean_predictions(predictions),
             drawer.predicted_against_rated,
         )
-    yield Plot(
-        f"arms-{task}",
-        "scores",
-        f"The {METRIC_NAMES[task]} of each arm",
-        "The lines are 95% intervals. All arms are tested on the same faces, so two can differ "
-        "even if their intervals overlap: see the paired comparisons.",
-        headline.drop(columns="note").assign(ceiling=headline.trait.map(ceilings)),
-        partial(drawer.scores, metric=METRIC_NAMES[task]),
-    )
+    if results.compares_arms(task):
+        yield Plot(
+            f"arms-{task}",
+            "arms",
+            f"The {METRIC_NAMES[task]} of each arm",
+            "The lines are 95% intervals. All arms are tested on the same faces, so two can differ "
+            "even if their intervals overlap: see the paired comparisons.",
+            _without_lone_mean(headline).assign(ceiling=headline.trait.map(ceilings)),
+            partial(drawer.scores, metric=METRIC_NAMES[task]),
+        )
+
+
+def _without_lone_mean(table: pd.DataFrame) -> pd.DataFrame:
+    """The mean of one trait would only repeat it."""
+    rows = table[table.trait != MEAN] if table.trait.nunique() == 2 else table
+    return rows.drop(columns="note", errors="ignore")
+
+
+def _learning_curve(results: Results, drawer: Drawer) -> Iterator[Plot]:
+    if len(results.learning_curve):
+        yield Plot(
+            "learning-curve",
+            "learning-curve",
+            "R² against the number of people in training",
+            "Each point is scored on the study's own test folds, after training on some of each "
+            "fold's training people. The last point uses all of them.",
+            _without_lone_mean(results.learning_curve),
+            drawer.learning_curve,
+        )
 
 
 def _weights(results: Results, drawer: Drawer) -> Iterator[Plot]:
@@ -132,8 +133,8 @@ def _weights(results: Results, drawer: Drawer) -> Iterator[Plot]:
     for (model, task, regime), own in results.stored.weights.groupby(ARM, sort=False):
         yield Plot(
             f"weights-{model}-{task}-{regime}",
-            "training",
-            f"What goes with raters' impressions: {label(results.study, model, regime)}, {task}",
+            "weights",
+            f"The weight of each measure: {label(results.study, model, regime)}, {task}",
             f"The change in {'rating' if task == 'regression' else 'log odds'} per standard "
             "deviation of a measure, with its range over the folds. Correlated measures share "
             "their weight, and weights mean little for a trait that is predicted poorly. They show "
@@ -144,15 +145,15 @@ def _weights(results: Results, drawer: Drawer) -> Iterator[Plot]:
 
 
 def _training(results: Results, task: str, drawer: Drawer) -> Iterator[Plot]:
-    trials, curves = results.trained_trials, plot_data.learning_curves(results.stored.history)
-    trials = trials[trials.task == task]
+    trials, curves = results.trained_trials, plot_data.loss_curves(results.stored.history)
+    trials = trials[(trials.task == task) & (results.study.trials > 1)]  # one trial is no search
     yield Plot(
         f"learning-curves-{task}",
         "training",
-        f"Learning curves, {task}",
+        f"Loss curves, {task}",
         "Each line is a fold. The validation faces come from its training set, never its test set.",
         curves[curves.task == task],
-        drawer.learning_curves,
+        drawer.loss_curves,
     )
     yield Plot(
         f"search-history-{task}",
@@ -169,15 +170,26 @@ def _training(results: Results, task: str, drawer: Drawer) -> Iterator[Plot]:
         "The share of variance in the trials' ranks that each setting explains by itself. This is "
         "a rough guide, because the search varies settings together and favours good values.",
         plot_data.settings_that_mattered(trials, results.study.setting_names),
-        lambda t: drawer.bars(t.setting, t.share, "best: " + t.best_values, "share of variance"),
+        lambda t: drawer.bars(t.setting + ", best: " + t.best_values, t.share, "share of variance"),
     )
 
 
-def _cleaning(results: Results, drawer: Drawer) -> Plot:
-    def draw(table: pd.DataFrame) -> Figure:
-        names = (table.dataset + ", " + table.status + ": " + table.reason).str.removesuffix(": ")
-        return drawer.bars(names, table.photos, table.photos.map("{:,}".format), "photos")
+def _cleaning(results: Results, drawer: Drawer) -> Iterator[Plot]:
+    def draw(table: pd.DataFrame) -> Sheet:
+        counts = table.photos.map("{:,} ".format) + table.status
+        names = (table.dataset + ", " + counts + ": " + table.reason).str.removesuffix(": ")
+        return drawer.bars(names, table.photos, "photos")
 
-    counts = results.faces.groupby(["dataset", "status", "reason"], sort=False).size()
-    title, caption = "What was kept and dropped", "Each photo is listed in faces.csv."
-    return Plot("cleaning", "data", title, caption, counts.reset_index(name="photos"), draw)
+    faces = results.faces[results.faces.reason != NO_PHOTO]
+    if (faces.reason == "").all():
+        return
+    # A photo that was kept despite a flaw counts with all the kept ones, as in the table above.
+    kept = faces.status == "kept"
+    flawed = faces[kept & (faces.reason != "")].groupby(["dataset", "reason"], sort=False).size()
+    caption = "Each photo is listed in faces.csv."
+    for dataset, reason, count in flawed.reset_index().to_numpy():
+        caption += f" The kept photos of {dataset} include {count:,} with this note: {reason}."
+    merged = faces.assign(reason=faces.reason.mask(kept, ""))
+    counts = merged.groupby(["dataset", "status", "reason"], sort=False).size()
+    title = "What was kept and dropped"
+    yield Plot("cleaning", "data", title, caption, counts.reset_index(name="photos"), draw)

@@ -1,17 +1,28 @@
-"""Writes a methods paragraph from the record of what ran."""
+"""Writes the methods from the record of what ran."""
 
 from collections.abc import Iterator
 
 from raytraits.data.text import loose_id
 from raytraits.models.base import in_words
 from raytraits.models.settings import PRUNING_GRACE, SCALE
+from raytraits.reporting.rater_section import for_methods
+from raytraits.reporting.references import encoders_in
 from raytraits.results.answer import counted, label
 from raytraits.results.summary import Results
 from raytraits.statistics.scores import RESAMPLES
-from raytraits.study.schema import CEILING
+from raytraits.study.schema import CEILING, SELECTED, Study
 from raytraits.study.space import Range
 
 THRESHOLDS = {"median": "training folds' median", "midpoint": "scale's midpoint"}
+PACKAGES = {
+    "raytraits": "raytraits",
+    "python": "Python",
+    "torch": "PyTorch",
+    "transformers": "Transformers",
+    "ray": "Ray",
+    "optuna": "Optuna",
+    "dlib": "dlib",
+}
 WITHIN_FOLDS = {
     "regression": ["correlations", "spread"],
     "classification": ["balanced accuracy", "AUC"],
@@ -19,8 +30,10 @@ WITHIN_FOLDS = {
 
 
 def methods(results: Results) -> str:
-    parts = _data, _models, _regimes, _folds, _search, _statistics
-    return " ".join(sentence for part in parts for sentence in part(results))
+    """Return paragraphs on the data, the raters, the models, the validation and the statistics."""
+    paragraphs = [(_data,), (for_methods,), (_models, _regimes), (_folds, _search), (_statistics,)]
+    texts = (" ".join(one for part in parts for one in part(results)) for parts in paragraphs)
+    return "\n\n".join(" ".join(text.split()) for text in texts if text)
 
 
 def _data(results: Results) -> Iterator[str]:
@@ -30,7 +43,7 @@ def _data(results: Results) -> Iterator[str]:
     people = faces.person.map(loose_id).nunique()
     yield (
         f"We predicted ratings of perceived {in_words(study.traits)} for {len(faces):,} photos of "
-        f"{people:,} people (data set {study.target})."
+        f"{people:,} people (data set {_credited(study, study.target)})."
     )
     if dropped:
         what = "face was" if dropped == 1 else f"{dropped:,} faces were"
@@ -39,18 +52,29 @@ def _data(results: Results) -> Iterator[str]:
         yield "The faces were drawn by a program, and their ratings were simulated."
     if (groups := results.predictions.group.nunique()) < people:
         yield f"People who shared a copy of a photo were treated as one, which left {groups:,}."
-    if (low, high) != SCALE:
-        yield f"Ratings were mapped linearly from {low:g}-{high:g} to 1-7."
-    yield "Faces were aligned and cropped using dlib's 68 landmarks."
+    mapped = "" if (low, high) == SCALE else ", and were mapped linearly to 1-7"
+    yield f"Ratings were on a scale from {low:g} to {high:g}{mapped}."
+    yield (
+        "Faces were aligned and cropped using the 68 landmarks of dlib (Kazemi & Sullivan, 2014; "
+        "King, 2009)."
+    )
     if unaligned := faces.reason.str.startswith("no face").sum():
         yield f"No face was found in {counted(unaligned, 'photo')}, so the median frame was used."
+
+
+def _credited(study: Study, name: str) -> str:
+    return "; ".join(filter(None, [name, study.datasets[name].licence]))
 
 
 def _models(results: Results) -> Iterator[str]:
     study, shapes = results.study, results.stored.provenance["models"]
     kinds = {name: study.kind(name) for name in study.models}
-    for name, kind in kinds.items():
-        yield f"The model {name} was {kind.describe(shapes.get(name, {}), study.folds_by)}."
+    described = [
+        f"The model {name} was {kind.describe(shapes.get(name, {}), study.folds_by)}."
+        for name, kind in kinds.items()
+    ]
+    yield from described
+    yield from (f"The encoder is a version of {one}." for one in encoders_in(" ".join(described)))
     if "classification" in study.tasks:
         upper = results.predictions.rating[results.predictions.task == "classification"].mean()
         yield (
@@ -68,8 +92,10 @@ def _regimes(results: Results) -> Iterator[str]:
         runs = provenance["pretraining"][model][name]
         for stage, ran in zip(study.regimes[name].stages, runs, strict=True):
             photos = sum(provenance["datasets"][one]["kept"] for one in stage.datasets)
-            facts = f"{photos:,} photos, {counted(ran['epochs'], 'epoch')}"
-            facts += "" if ran["kept_epoch"] is None else f", keeping epoch {ran['kept_epoch']}"
+            facts = f"{photos:,} photos"
+            if ran["epochs"]:  # a stage that is solved in one step has none
+                facts += f", {counted(ran['epochs'], 'epoch')}"
+                facts += f", keeping epoch {ran['kept_epoch']}" if ran["kept_epoch"] else ""
             facts += "" if ran["status"] == "complete" else f", {ran['status']}"
             together = " together" if len(stage.datasets) > 1 else ""
             stages.append(f"{in_words(stage.datasets)}{together} ({facts})")
@@ -81,6 +107,9 @@ def _regimes(results: Results) -> Iterator[str]:
     if pretrained and others:
         arms = f"arm {others[0]} was" if len(others) == 1 else f"arms {in_words(others)} were"
         yield f"The {arms} not pretrained on another data set of this study."
+    for name in study.sources:
+        if licence := study.datasets[name].licence:
+            yield f"The data set {name} was used under its terms ({licence})."
 
 
 def _folds(results: Results) -> Iterator[str]:
@@ -98,17 +127,20 @@ def _folds(results: Results) -> Iterator[str]:
 def _search(results: Results) -> Iterator[str]:
     study, trials = results.study, results.trained_trials
     if study.trials > 1:
-        rest = ", and the rest were suggested by TPE (Optuna)" if study.trials > 2 else ""
+        tpe = ", and the rest were suggested by Optuna's TPE sampler (Akiba et al., 2019)"
+        rest = tpe if study.trials > 2 else ""
         yield (
             f"Each trained arm had its own search of {study.trials} trials in each fold. The first "
             f"trial used the study's own settings, the second was drawn at random{rest}."
         )
     for model in dict.fromkeys(arm.model for arm in study.trained_arms):
         yield from _settings_of(results, model)
-    if len(trials) and study.trials == 1:
-        yield f"Epochs and arms were chosen on {study.validation_share:.0%} of the training data."
-    elif len(trials):
+    if len(trials):
+        yield from _validation(study)
+    if len(trials) and study.trials > 1:
         yield from _trials(results)
+    if SELECTED in set(results.scores.regime) and results.compares_arms(results.main_task):
+        yield "In each fold, the arm with the lowest validation loss was selected."
     if results.failures:
         yield f"These arms failed and have no scores: {in_words(list(results.failures))}."
 
@@ -133,15 +165,24 @@ def _settings_of(results: Results, model: str) -> Iterator[str]:
         yield f"{lead}: {'; '.join(each if len(stated) > 1 else stated)}."
 
 
+def _validation(study: Study) -> Iterator[str]:
+    ways: dict[str, list[str]] = {}
+    for model in dict.fromkeys(arm.model for arm in study.trained_arms):
+        way = f"on {study.validation_share:.0%} of the training data, held out by {study.folds_by}"
+        if study.kind(model).leaves_people_out:
+            way = f"by leaving out each training {study.folds_by} in turn"
+        ways.setdefault(way, []).append(model)
+    for way, models in ways.items():
+        yield f"Trials{f' of {in_words(models)}' if len(ways) > 1 else ''} were validated {way}."
+
+
 def _trials(results: Results) -> Iterator[str]:
-    study, trials = results.study, results.trained_trials
+    trials = results.trained_trials
     ends = [
         f"{count:,} ended as {status}" for status, count in trials.status.value_counts().items()
     ]
-    yield (
-        f"Trials were validated on {study.validation_share:.0%} of the training data, held out by "
-        f"{study.folds_by}. Of the trials, {in_words(ends)}."
-    )
+    if (trials.status != "complete").any():
+        yield f"Of the trials, {in_words(ends)}."
     if (trials.status == "pruned").any():
         yield (
             f"After {PRUNING_GRACE:.0%} of its epochs, a trial was stopped early (pruned) if it "
@@ -151,8 +192,10 @@ def _trials(results: Results) -> Iterator[str]:
         stopped = ", up to its best epoch," if trials.best_epoch.notna().any() else ""
         yield (
             f"The best trial was trained again on all training data{stopped} and was then "
-            "evaluated once on the test fold. If that fit diverged, the next best took its place."
+            "evaluated once on the test fold."
         )
+        if stopped:
+            yield "If that fit diverged, the next best took its place."
 
 
 def _settings(values: dict[str, object]) -> str:
@@ -164,23 +207,35 @@ def _statistics(results: Results) -> Iterator[str]:
     names = [name for task in results.study.tasks for name in WITHIN_FOLDS[task]]
     yield f"For {in_words(names)}, only faces of different people in the same fold were compared."
     yield (
-        f"Intervals are 95% percentile intervals from {RESAMPLES:,} resamples of people. Those of "
-        "models were widened by √2, because each fold's test faces trained the other folds' models."
+        f"The scores have 95% percentile intervals from {RESAMPLES:,} resamples of people. Those "
+        "of models were widened by √2, because each fold's test faces trained the other folds' "
+        "models."
     )
     if len(results.comparisons):
         yield (
-            "Differences were tested by Nadeau and Bengio's corrected resampled t-test with Holm's "
-            "correction, taking the folds' variance to be at least that due to sampling people."
+            "Differences were tested by Nadeau and Bengio's (2003) corrected resampled t-test with "
+            "Holm's (1979) correction, taking the folds' variance to be at least that due to "
+            "sampling people."
+        )
+    if len(results.beyond_subgroups):
+        yield (
+            "For comparison, the ratings were also predicted on the same folds from "
+            f"{' or '.join(results.beyond_subgroups.subgroup.unique())} alone, by least squares."
         )
     if CEILING in set(results.scores.metric):
         yield "The ceiling is the reliability of the mean ratings, " + (
-            "estimated from single ratings, each of which was taken to come from a different rater."
+            "taking each single rating to come from a different rater."
             if results.stored.traits_of_unknown_raters
             else "from a two-way model of faces and raters in which raters' mean levels count as "
             "noise only as far as faces had different raters (ICC(C,k) in a complete design)."
         )
-    packages = "raytraits", "torch", "ray", "optuna", "dlib"
-    versions = [f"{name} {provenance['versions'][name]}" for name in packages]
+    shapes = str(provenance["models"])
+    unused = {"transformers": "encoder" not in shapes, "optuna": results.study.trials < 2}
+    versions = [
+        f"{title} {provenance['versions'][name]}"
+        for name, title in PACKAGES.items()
+        if name in provenance["versions"] and not unused.get(name)
+    ]
     device = "GPUs" if provenance["device"] == "cuda" else "CPUs"
     yield f"Training ran on {device} with {in_words(versions)}, and seed {results.study.seed}."
 

@@ -1,40 +1,60 @@
 """Fills in the report and the model card. Whatever comes from a user's files is escaped."""
 
-import base64
-import io
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import jinja2
 from PIL import Image, ImageOps
 
-from raytraits.data.faces.decoding import decode
 from raytraits.data.photos import read_photo
 from raytraits.errors import RaytraitsError
 from raytraits.reporting import tables
-from raytraits.reporting.figures import Plot
+from raytraits.reporting.blocks import Gallery, Picture, data_url
+from raytraits.reporting.glossary import glossary
+from raytraits.reporting.licences import binding_terms
 from raytraits.reporting.methods import methods
+from raytraits.reporting.references import cited_in
+from raytraits.reporting.sections import Section, sections
 from raytraits.results.summary import Results
 
 FACES_PER_END, FACE_SIDE = 6, 128
+ABOUT_FACES = (
+    "Check the photos' licence and consent before sharing this file. The numbers are impressions "
+    "of photos, and say nothing about these people."
+)
 
 
-def report_page(
-    results: Results, plots: list[Plot], figures: Path, photos: Path | None = None
-) -> str:
-    pictures = {p.name: _data_url((figures / f"{p.name}.png").read_bytes(), "png") for p in plots}
-    faces = list(_extremes(results, photos)) if photos else []
-    return _render("report.html", results, plots=plots, pictures=pictures, faces=faces)
+def report_page(results: Results, figures: list[Picture], photos: Path | None = None) -> str:
+    *parts, last = sections(results, figures)
+    if photos:
+        parts.append(Section("faces", "Faces", [ABOUT_FACES, *_extremes(results, photos)]))
+    return _render("report.html", results, sections=[*parts, last], glossary=glossary(results))
 
 
 def model_card(results: Results) -> str:
-    study = results.study
+    study, text = results.study, methods(results)
     cautions = [caution for name in study.models for caution in study.kind(name).cautions]
-    return _render("model-card.md", results, cautions=dict.fromkeys(cautions))
+    return _render(
+        "model-card.md",
+        results,
+        tables=tables,
+        cautions=dict.fromkeys(cautions),
+        terms=binding_terms(study),
+        glossary=glossary(results),
+        methods=text.split("\n\n"),
+        references=cited_in(text),
+    )
 
 
 def _render(template: str, results: Results, **values: object) -> str:
+    name = results.stored.provenance["study"]
+    return _environment().get_template(template).render(values, results=results, name=name)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("raytraits.reporting", "templates"),
         undefined=jinja2.StrictUndefined,
@@ -43,35 +63,28 @@ def _render(template: str, results: Results, **values: object) -> str:
         autoescape=jinja2.select_autoescape(["html"]),
     )
     environment.filters["text"] = _as_markdown
-    name = results.stored.provenance["study"]
-    tasks = sorted(results.study.tasks, key=lambda task: task != results.main_task)
-    return environment.get_template(template).render(
-        values, results=results, name=name, tasks=tasks, tables=tables, methods=methods(results)
-    )
+    return environment
 
 
 def _as_markdown(value: object) -> str:
     return re.sub(r"([\\`*_<>|&$~]|\](?=\())", r"\\\1", " ".join(str(value).split()))
 
 
-def _extremes(results: Results, photos: Path) -> Iterator[tuple[str, list[tuple[str, str]]]]:
-    """Yield a title and captioned pictures for each trait's lowest and highest predictions."""
+def _extremes(results: Results, photos: Path) -> Iterator[Gallery]:
+    """Yield the photos with each trait's lowest and highest predictions."""
     _, own = results.of_leading_arm(results.predictions, results.main_task)
     for trait, rows in own[own["repeat"] == 0].groupby("trait", sort=False):
         ranked = rows.dropna(subset="rating").sort_values("prediction").to_dict("records")
         for end, some in (("lowest", ranked[:FACES_PER_END]), ("highest", ranked[-FACES_PER_END:])):
             pictures = [_thumbnail(photos / row["image"]) for row in some]
             captions = [f"{row['prediction']:.1f}; rated {row['rating']:.1f}" for row in some]
-            yield f"Perceived {trait}: predicted {end}", list(zip(pictures, captions, strict=True))
+            title = f"Perceived {trait}: predicted {end}"
+            yield Gallery(title, list(zip(pictures, captions, strict=True)))
 
 
 def _thumbnail(path: Path) -> str:
+    from raytraits.data.faces.decoding import decode  # slow to import, and seldom needed
+
     if isinstance(photo := decode(read_photo(path)), str):
         raise RaytraitsError(f"{path} cannot be read. --faces takes the target's folder of photos.")
-    file = io.BytesIO()
-    ImageOps.contain(Image.fromarray(photo), (FACE_SIDE, FACE_SIDE)).save(file, "JPEG")
-    return _data_url(file.getvalue(), "jpeg")
-
-
-def _data_url(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return data_url(ImageOps.contain(Image.fromarray(photo), (FACE_SIDE, FACE_SIDE)), "jpeg")

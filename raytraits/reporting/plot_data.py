@@ -1,4 +1,4 @@
-"""Computes the numbers for the figures on training: curves, the search and the weights."""
+"""Computes the numbers for the figures: predictions, loss curves, the search and the weights."""
 
 from dataclasses import astuple
 
@@ -14,7 +14,13 @@ FEWEST_TRIALS = 20  # with fewer, the share that a setting explains is mostly no
 LEVELS = 3
 
 
-def learning_curves(history: History) -> pd.DataFrame:
+def mean_predictions(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each rated photo and trait, with its predictions averaged over repeats."""
+    photos = predictions.dropna(subset="rating").groupby([*ARM, "image", "trait"], sort=False)
+    return photos.agg(rating=("rating", "first"), prediction=("prediction", "mean")).reset_index()
+
+
+def loss_curves(history: History) -> pd.DataFrame:
     """Return the curves of each stage, and of each fold's winning trial or untuned fit."""
     rows = []
     for arm, past in history.items():
@@ -36,7 +42,8 @@ def learning_curves(history: History) -> pd.DataFrame:
 def search_history(trials: pd.DataFrame) -> pd.DataFrame:
     usable = trials.inner_loss.astype(float).where(trials.status == "complete", np.inf)
     best = usable.groupby([trials[column] for column in FOLD]).cummin().replace(np.inf, np.nan)
-    return trials[[*FOLD, "trial", "status", "inner_loss"]].assign(best_so_far=best)
+    history = trials[[*FOLD, "trial", "status", "inner_loss"]].assign(best_so_far=best)
+    return history.sort_values(["repeat", "fold", "trial"], kind="stable")
 
 
 def settings_that_mattered(trials: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from raytraits.results.csv_files import write_csv
 from raytraits.results.summary import Results
 
 TABLES = ("scores", "comparisons", "subgroups")
+IF_ANY = ("beyond_subgroups", "rater_groups", "raters")
 REPORT, CARD, WITH_FACES = "report.html", "model-card.md", "report-with-faces.html"
 
 
@@ -17,18 +18,22 @@ def is_written_up(folder: Path) -> bool:
 
 
 def write_up(results: Results, photos: Path | None = None) -> None:
-    from raytraits.reporting.figures import plan_figures, save
+    from raytraits.reporting.figures import plan_figures
     from raytraits.reporting.pages import model_card, report_page
+    from raytraits.reporting.saving import save
 
     plots = plan_figures(results)
     # Even a quiet command says what became of a file that the user may have edited.
     with updating(results.folder, Progress().say, obsolete="figures/*") as draft:
         for table in TABLES:
             write_csv(getattr(results, table), draft / f"{table}.csv")
-        (figures := draft / "figures").mkdir()
-        for plot in plots:
-            save(plot, results.study, figures)
+        for table in IF_ANY:
+            # A raters.csv that the study stored is a source of the report, and stays as it is.
+            if len(rows := getattr(results, table)) and rows is not results.stored.raters:
+                write_csv(rows, draft / f"{table}.csv")
+        (draft / "figures").mkdir()
+        figures = [save(plot, results.study, draft / "figures") for plot in plots]
         (draft / CARD).write_text(model_card(results), "utf-8")
-        (draft / REPORT).write_text(report_page(results, plots, figures), "utf-8")
+        (draft / REPORT).write_text(report_page(results, figures), "utf-8")
         if photos:
-            (draft / WITH_FACES).write_text(report_page(results, plots, figures, photos), "utf-8")
+            (draft / WITH_FACES).write_text(report_page(results, figures, photos), "utf-8")

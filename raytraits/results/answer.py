@@ -1,5 +1,6 @@
 """Puts a study's scores and comparisons into words."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -13,6 +14,10 @@ from raytraits.study.schema import CEILING, FLOOR, SELECTED, Study
 
 METRIC_NAMES = {"regression": "R²", "classification": "accuracy"}
 FLOOR_NAMES = {"regression": "the mean rating", "classification": "the majority class"}
+# The answer names a subgroup column that alone gets this far above the floor, and this share of
+# the way to the model's score.
+LEAST_GAIN, MUCH = 0.05, 1 / 3
+MOST_NAMED = 3  # traits or subgroups in one sentence
 
 
 def label(study: Study, model: Any, regime: Any) -> str:
@@ -29,9 +34,11 @@ def score_name(study: Study, task: str) -> str:
 
 
 def leading_arm(scores: pd.DataFrame, task: str) -> tuple[str, str] | None:
-    """Return `selected` if there is one, and otherwise the arm with the highest score."""
-    arms = [arm for arm in _headlines(scores, task) if arm[1] != FLOOR]
-    return (SELECTED, SELECTED) if (SELECTED, SELECTED) in arms else next(iter(arms), None)
+    """Return `selected` if it had a choice, and otherwise the arm with the highest score."""
+    scored = _headlines(scores, task)
+    arms = [arm for arm in scored if arm[1] not in (FLOOR, SELECTED)]
+    chosen = (SELECTED, SELECTED)
+    return chosen if chosen in scored and len(arms) != 1 else next(iter(arms), None)
 
 
 def how_well(stored: Stored, scores: pd.DataFrame, comparisons: pd.DataFrame, task: str) -> str:
@@ -45,7 +52,7 @@ def how_well(stored: Stored, scores: pd.DataFrame, comparisons: pd.DataFrame, ta
         subject = f"the model {asked[0].model}"
     elif arm[1] == SELECTED:
         subject = "the model chosen by validation"
-    elif len(rows) > 2:  # the floor and several arms
+    elif sum(one[1] not in (FLOOR, SELECTED) for one in rows) > 1:
         caveat = " This is the highest-scoring arm, so its score is slightly optimistic."
     unseen = "people" if study.folds_by == "person" else "photos"
     count = len(study.traits)
@@ -60,6 +67,32 @@ def how_well(stored: Stored, scores: pd.DataFrame, comparisons: pd.DataFrame, ta
         f"By a paired test, that is {'clearly' if better else 'not clearly'} better than "
         f"guessing {FLOOR_NAMES[task]} ({floor['value']:z.2f}){exceptions}.{caveat}"
     ) + _about_ceiling(stored, scores[scores.task == task])
+
+
+def from_subgroups(
+    scores: pd.DataFrame, gains: pd.DataFrame, within: pd.DataFrame, task: str
+) -> Iterator[str]:
+    """Name each subgroup column that alone gives much of a score. The tables are of one arm."""
+    rows = scores[(scores.regime == FLOOR) & (scores.metric == HEADLINE[task])]
+    floor = gains.trait.map(rows.set_index("trait").value).astype(float).clip(lower=0)
+    alone, model = gains.alone - floor, gains.score - floor
+    much = (alone >= LEAST_GAIN) & (alone >= MUCH * model) & (model > 0)
+    lead = "Much of the score can be had without the photo: knowing"
+    named = gains[much].sort_values("alone", ascending=False)
+    for column, own in named.groupby("subgroup", sort=False):
+        traits = [
+            f"{row['alone']:.2f} for {row['trait']} (the model has {row['score']:z.2f})"
+            for row in own[:MOST_NAMED].to_dict("records")
+        ]
+        yield f"{lead} only {column} gives {METRIC_NAMES[task]} of {in_words(traits)}."
+        lead = "Knowing"
+        trait = own.trait.iloc[0]
+        parts = within[(within.subgroup == column) & (within.trait == trait)].dropna(subset="r2")
+        each = [f"{r2:z.2f} ({value})" for r2, value in zip(parts.r2, parts.value, strict=True)]
+        if len(each) > MOST_NAMED:
+            each = [f"{parts.r2.min():z.2f} to {parts.r2.max():z.2f}"]
+        if each:
+            yield f"Among faces alike in {column}, the model's R² for {trait} is {in_words(each)}."
 
 
 def which_arm(stored: Stored, scores: pd.DataFrame, comparisons: pd.DataFrame, task: str) -> str:

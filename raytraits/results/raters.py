@@ -1,7 +1,6 @@
 """Puts raters.csv into tables and words."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -52,31 +51,31 @@ def in_brief(raters: pd.DataFrame) -> TextTable:
 
 def shares_table(raters: pd.DataFrame) -> TextTable:
     names = ["raters", "ratings", *(name for name in MEASURES if name.endswith("_share"))]
-    remark = (
-        "The face's share is what raters agree on. The rater's share is the habit of rating high "
-        "or low. "
-    )
+    remark = "The face's share is what raters agree on. "
+    if "rater_share" in set(raters.measure):
+        remark += "The rater's share is the habit of rating high or low. "
     if "face_by_rater_share" in set(raters.measure):
         remark += "Face by rater is personal taste, which shows when a rater sees a face again. "
-    remark += "The rest is all that the other columns leave, such as taste and momentary error."
+    remark += "The rest is all else, such as momentary error."
     if any("rater_share" not in own for own in by_trait(raters).values()):
-        remark += " Raters' habits count as rest where the table cannot tell raters apart."
+        remark += " Raters' habits are part of it where they cannot be estimated."
     return _table(raters, "Shares of the variance in single ratings", names, remark)
 
 
 def agreement_table(raters: pd.DataFrame) -> TextTable:
     remark = (
-        "The intraclass correlations (ICC) measure absolute agreement, so raters' habits count "
-        "against them, as they do not against alpha."
+        "The intraclass correlations (ICC) measure absolute agreement, so a habit of rating high "
+        "or low counts against them."
     )
+    remark += " It does not count against alpha." if "alpha" in set(raters.measure) else ""
     names = ["icc_single", "icc_mean", "alpha"]
     return _table(raters, "Agreement among raters", names, remark)
 
 
 def needed_table(raters: pd.DataFrame) -> TextTable:
     remark = (
-        "The reliability of the mean ratings is the ceiling on R². The last columns give the "
-        "raters a face that such a reliability takes, with faces shared among raters as here."
+        "The reliability of the mean ratings is the ceiling on R². The last two columns say how "
+        "many raters each face would need, if faces were shared among raters as in this study."
     )
     names = ["raters_per_face", "reliability", *NEEDED]
     return _table(raters, "How many raters are needed", names, remark)
@@ -93,19 +92,28 @@ def about_unusual(raters: pd.DataFrame) -> str:
                 f"Of the {value(own, 'raters'):,.0f} raters of {trait}, {in_words(counts)}."
             )
     listed = (
-        f"They are included. raytraits check names them in {UNUSUAL_FILE}, and leave_out_raters "
-        "in the study file leaves them out."
+        f"They are included. The command raytraits check names them in {UNUSUAL_FILE}; to leave "
+        "any out, list them under leave_out_raters."
     )
     return " ".join([*findings, listed]) if findings else ""
 
 
-def group_pairs(raters: pd.DataFrame) -> Iterator[list[str]]:
-    """Yield the trait, the two groups, and their correlation as it is and as corrected."""
-    for group in raters.group.unique():
-        for trait, own in by_trait(raters, group).items():
-            for name in (name for name in own if name.startswith("correlation:")):
-                cells = (cell(own[key], COEFFICIENT) for key in (name, f"corrected_{name}"))
-                yield [f"{group} and {name.partition(':')[2]}", trait, *cells]
+def pairs_table(raters: pd.DataFrame) -> TextTable:
+    rows = []
+    for trait, own in raters[raters.measure.str.contains(":")].groupby("trait", sort=False):
+        rows.append([str(trait)])
+        found = own.set_index(["group", "measure"]).to_dict("index")
+        for group, name in own[["group", "measure"]].to_numpy():
+            if name.startswith("correlation:"):
+                cells = (
+                    cell(found[group, key], COEFFICIENT) for key in (name, f"corrected_{name}")
+                )
+                rows.append([f"{group} and {name.partition(':')[2]}", *cells])
+    remark = (
+        "r is the correlation of two groups' mean ratings. The corrected r is what it would be "
+        "with very many raters in each, so a value near 1 means that they order the faces alike."
+    )
+    return TextTable("How far the groups agree", ["groups", "r", "corrected r"], rows, remark)
 
 
 def written(measures: Measures, name: str) -> str:

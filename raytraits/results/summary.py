@@ -1,21 +1,22 @@
 """The tables of a finished study, and how a terminal shows them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
-from rich import box
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.table import Table
 from rich.text import Text
 
 from raytraits.results import answer
 from raytraits.results.stored import Stored
+from raytraits.results.text_table import TextTable
+from raytraits.results.trait_table import trait_table
 from raytraits.statistics.comparisons import compare
 from raytraits.statistics.metrics import HEADLINE
+from raytraits.statistics.raters import by_rater_group, describe_raters
 from raytraits.statistics.scores import MEAN, score
-from raytraits.statistics.subgroups import by_subgroup
+from raytraits.statistics.subgroups import beyond_subgroups, by_subgroup
 from raytraits.study.schema import CEILING, FLOOR, SELECTED, Study
 
 FLOOR_LABELS = {"regression": "floor (mean)", "classification": "floor (majority)"}
@@ -29,6 +30,25 @@ class Results:
     scores: pd.DataFrame
     comparisons: pd.DataFrame
     subgroups: pd.DataFrame
+    beyond_subgroups: pd.DataFrame
+
+    @cached_property
+    def raters(self) -> pd.DataFrame:
+        """The rows of raters.csv. Without that file, those that faces.csv alone can give."""
+        if len(self.stored.raters):
+            return self.stored.raters
+        found = describe_raters(self.stored.traits_of_unknown_raters, self.stored.target_faces, {})
+        return found.table.assign(note=self.study.short_notice)
+
+    @cached_property
+    def rater_groups(self) -> pd.DataFrame:
+        """How well each arm predicts the mean ratings of each group of raters."""
+        scores = by_rater_group(self.predictions, self.stored.rater_group_means)
+        return scores.assign(note=self.study.short_notice)
+
+    @property
+    def learning_curve(self) -> pd.DataFrame:
+        return self.stored.learning_curve
 
     @property
     def folder(self) -> Path:
@@ -69,7 +89,7 @@ class Results:
         """How well the model predicts, which arm did best, and what the numbers mean."""
         facts = self.stored, self.scores, self.comparisons, self.main_task
         meaning = self.notice.replace("Predicts", "The model predicts", 1)
-        return answer.how_well(*facts), answer.which_arm(*facts), meaning
+        return self._how_well(self.main_task), answer.which_arm(*facts), meaning
 
     @property
     def main_task(self) -> str:
@@ -77,22 +97,42 @@ class Results:
         scored = set(self.scores.task[self.scores.regime != FLOOR]) or set(self.study.tasks)
         return "regression" if "regression" in scored else "classification"
 
+    @property
+    def tasks(self) -> list[str]:
+        """The study's tasks, with the main one first."""
+        return sorted(self.study.tasks, key=lambda task: task != self.main_task)
+
+    def compares_arms(self, task: str) -> bool:
+        return sum(arm.task == task for arm in self.study.arms) > 1
+
     def of_leading_arm(self, table: pd.DataFrame, task: str) -> tuple[str, pd.DataFrame]:
         """Return the label of the arm that the answer is about, and its rows of the table."""
         model, regime = answer.leading_arm(self.scores, task) or ("", "")
         rows = table[(table.task == task) & (table.model == model) & (table.regime == regime)]
         return answer.label(self.study, model, regime), rows
 
+    def by_trait(self, task: str) -> TextTable:
+        """Return the table of each trait's scores, for the arm that the answer is about."""
+        return trait_table(self.stored, self.scores, task)
+
+    def _how_well(self, task: str) -> str:
+        tables = self.beyond_subgroups, self.subgroups
+        gains, within = (self.of_leading_arm(table, task)[1] for table in tables)
+        overall = answer.how_well(self.stored, self.scores, self.comparisons, task)
+        return " ".join([overall, *answer.from_subgroups(self.scores, gains, within, task)])
+
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         study = self.study
         for task in self.scores.task.unique():
             scores = self.scores[self.scores.task == task]
-            yield Text(f"\n{task.title()}: out-of-fold {answer.score_name(study, task)}", "bold")
-            yield from _score_tables(study, scores, task, options.max_width)
-            yield Text(answer.how_well(self.stored, scores, self.comparisons, task))
-            if sum(arm.task == task for arm in study.arms) > 1:
+            if (by_trait := self.by_trait(task)).rows:
+                yield replace(by_trait, remark="")
+            if several := self.compares_arms(task):
+                yield _arms_table(study, scores, task)
+            yield Text(f"\n{self._how_well(task)}")
+            if several:
                 yield Text(answer.which_arm(self.stored, scores, self.comparisons, task))
-            if SELECTED in set(scores.regime):
+            if several and SELECTED in set(scores.regime):
                 yield Text(answer.what_was_selected(study, self.trials, task))
         lost = self.trials[self.trials.status.isin(["diverged", "failed"])]
         for status, trials in lost.groupby("status"):
@@ -111,32 +151,22 @@ def analyse(stored: Stored) -> Results:
         score(stored.with_noise()),
         compare(predictions),
         by_subgroup(predictions, stored.target_faces),
+        beyond_subgroups(predictions, stored.target_faces),
     )
     return Results(stored, *(table.assign(note=stored.study.short_notice) for table in tables))
 
 
-def _score_tables(study: Study, scores: pd.DataFrame, task: str, width: int) -> Iterator[Table]:
-    """Lay out arms by traits, in as many tables as it takes to cut nothing off."""
+def _arms_table(study: Study, scores: pd.DataFrame, task: str) -> TextTable:
     ceiling = scores[(scores.metric == CEILING) & (scores.regime == FLOOR)]
     headline = scores[scores.metric == HEADLINE[task]]
     arms = {
         FLOOR_LABELS[task] if arm[1] == FLOOR else answer.label(study, *arm): rows
         for arm, rows in headline.groupby(["model", "regime"], sort=False)
     }
-    traits = [*headline.trait[headline.trait != MEAN].unique(), MEAN]
-    lines = [["arm", *traits, "  95% interval"]]
+    traits, lines = [*headline.trait[headline.trait != MEAN].unique(), MEAN], []
     for name, rows in arms.items() if ceiling.empty else [*arms.items(), (CEILING, ceiling)]:
         numbers = rows.set_index("trait").reindex(traits)[["value", "low", "high"]]
         cells = numbers.map("{:z.3f}".format).mask(numbers.isna(), "n/a")
         lines.append([name, *cells.value, f"{cells.low[MEAN]}, {cells.high[MEAN]}"])
-    names, *columns = zip(*lines, strict=True)
-    while columns:
-        shown = [names, columns.pop(0)]
-        while columns and sum(max(map(len, cells)) + 1 for cells in [*shown, columns[0]]) <= width:
-            shown.append(columns.pop(0))
-        table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
-        for column in shown:
-            table.add_column(Text(column[0]), justify="left" if column is names else "right")
-        for row in list(zip(*shown, strict=True))[1:]:
-            table.add_row(*map(Text, row))
-        yield table
+    title = f"{task.title()}: {answer.METRIC_NAMES[task]} of each way of training"
+    return TextTable(title, ["arm", *traits, "  95% interval"], lines)

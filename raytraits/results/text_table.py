@@ -15,7 +15,7 @@ from rich.text import Text
 class TextTable:
     title: str
     header: list[str]
-    rows: list[list[str]]
+    rows: list[list[str]]  # a row of one cell is a heading for those below it
     remark: str = ""
     text_columns: int = 1  # the others hold numbers
 
@@ -27,9 +27,7 @@ class TextTable:
             shown = [names, columns.pop(0)]
             while columns and _width([*shown, columns[0]]) <= options.max_width:
                 shown.append(columns.pop(0))
-            table = Table(
-                box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False
-            )
+            table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
             for column in shown:
                 table.add_column(Text(column[0]), justify="left" if column is names else "right")
             for row in list(zip(*shown, strict=True))[1:]:
@@ -50,4 +48,4 @@ def cell(score: Mapping[Any, Any] | None, form: str = "z.3f", name: str = "") ->
 
 
 def _width(columns: list[tuple[str, ...]]) -> int:
-    return sum(max(map(len, cells)) + 2 for cells in columns)
+    return sum(max(map(len, cells)) + 1 for cells in columns)

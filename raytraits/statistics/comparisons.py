@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtr, stdtrit  # of Student's t; scipy.stats is slow to import
 
 from raytraits.statistics.folds import Floats
 from raytraits.statistics.metrics import HEADLINE
@@ -65,8 +65,8 @@ def corrected_test(gaps: pd.Series, shares: pd.Series) -> tuple[float, float, fl
     freedom = (sampling + excess) ** 2 / (
         sampling**2 / (people - 1) + excess**2 / (len(by_fold) - 1)
     )
-    margin = stats.t.isf(LEVEL / 2, freedom) * error
-    p = 2 * stats.t.sf(abs(difference) / error, freedom)
+    margin = -stdtrit(freedom, LEVEL / 2) * error
+    p = 2 * stdtr(freedom, -abs(difference) / error)
     return difference, difference - margin, difference + margin, p
 
 

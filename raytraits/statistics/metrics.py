@@ -126,11 +126,16 @@ def _moments(
     first: Floats, second: Floats, weights: Floats, pairs: Pairs | None
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Return the face count, both variances and the covariance, each as (folds, resamples)."""
-    x, y = weights * first, weights * second
-    terms = weights, x, y, x * first, y * second, x * second
+    terms: list[tuple[Floats, Floats | None]]
+    if first.ndim == 1:  # the same in every resample, so the sums need no array of that size
+        factors = [first**0, first, second, first * first, second * second, first * second]
+        terms = [(weights, factor) for factor in factors]
+    else:
+        x, y = weights * first, weights * second
+        terms = [(term, None) for term in (weights, x, y, x * first, y * second, x * second)]
 
     def products(blocks: Blocks) -> list[Floats]:
-        n, sx, sy, sxx, syy, sxy = (blocks.sums(term.T) for term in terms)
+        n, sx, sy, sxx, syy, sxy = (blocks.sums(term.T, factor) for term, factor in terms)
         return [n * sxx - sx * sx, n * syy - sy * sy, n * sxy - sx * sy]
 
     pairs = pairs or Pairs.every(weights.shape[1])

@@ -6,7 +6,9 @@ because small folds would then mostly measure how a person's photos differ.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,7 +17,8 @@ from raytraits.models.fit import Rows
 from raytraits.statistics.folds import Floats
 
 
-class Blocks(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Blocks:
     """Puts some rows of an array into blocks, which are numbered from 0."""
 
     rows: Rows
@@ -28,10 +31,19 @@ class Blocks(NamedTuple):
         distinct, block = np.unique(names, return_inverse=True)
         return cls(np.arange(len(names)) if rows is None else rows, block, len(distinct))
 
-    def sums(self, values: Floats) -> Floats:
-        ones, shape = np.ones(len(self.rows)), (self.size, len(values))
-        sums: Floats = csr_array((ones, (self.block, self.rows)), shape) @ values
+    def sums(self, values: Floats, factors: Floats | None = None) -> Floats:
+        """Sum the rows of each block, each multiplied by its factor if there are any."""
+        members = self._members
+        if factors is not None:
+            members = copy(members)
+            members.data = factors[members.indices]
+        sums: Floats = members @ values[: members.shape[1]]
         return sums
+
+    @cached_property
+    def _members(self) -> csr_array:
+        shape = self.size, self.rows.max(initial=-1) + 1
+        return csr_array((np.ones(len(self.rows)), (self.block, self.rows)), shape)
 
     def within(self, larger: "Blocks") -> "Blocks":
         """Put these blocks into the larger ones that they are part of."""

@@ -12,8 +12,8 @@ from raytraits.data.ratings.noise import noise_of_means
 from raytraits.data.text import loose_id
 from raytraits.statistics import metrics
 from raytraits.statistics.folds import Floats
-from raytraits.statistics.scores import resample_people, with_interval
-from raytraits.statistics.subgroups import NOT_GIVEN, levels
+from raytraits.statistics.scores import ARM, r2_and_pearson, resample_people, with_interval
+from raytraits.statistics.subgroups import NOT_GIVEN, SCORES, levels
 from raytraits.statistics.unusual_raters import CONSTANT, DISAGREEING, unusual_raters
 from raytraits.statistics.variance import FEWEST_UNITS, Components, Estimate, one_way, two_way
 
@@ -75,6 +75,15 @@ def describe_raters(
         _joined(means, ["trait", "group", "image", "raters", "rating"]).round(6),
         _joined(unusual, ["trait", "rater", "reason", "faces", "correlation"]).round(3),
     )
+
+
+def by_rater_group(predictions: pd.DataFrame, group_means: pd.DataFrame) -> pd.DataFrame:
+    """Score every arm's predictions against the mean ratings of each group of raters."""
+    parts = []
+    for name, means in group_means.groupby("group", sort=False) if len(group_means) else ():
+        rows = predictions.drop(columns="rating").merge(means[["trait", "image", "rating"]])
+        parts.append(r2_and_pearson(rows).assign(group=name))
+    return _joined(parts, [*ARM, "trait", "group", *SCORES])
 
 
 def group_name(column: str, value: str) -> str:

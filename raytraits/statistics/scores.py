@@ -1,6 +1,6 @@
 """Scores out-of-fold predictions, with 95% intervals from resampling people."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
@@ -19,28 +19,43 @@ RESAMPLES = 1000
 WIDENING = 2**0.5
 
 
-def score(predictions: pd.DataFrame, resamples: int = RESAMPLES) -> pd.DataFrame:
+def score(
+    predictions: pd.DataFrame, resamples: int = RESAMPLES, only: Collection[str] = ()
+) -> pd.DataFrame:
     """Return a row per arm, trait and metric, computed over all folds and averaged over repeats.
 
     All arms get the same resamples. A `noise` column, the squared standard error of each
-    rating, adds the ceiling.
+    rating, adds the ceiling. `only` can name the metrics that are wanted.
     """
     person, counts = resample_people(predictions.group, resamples)
     rated = with_steady_floor(predictions.assign(position=person).dropna(subset="rating"))
     rows = []
     for (model, task, regime), arm in rated.groupby(ARM, sort=False):
         values: dict[tuple[str, str], list[Floats]] = {}
+        wanted = set(only or [*RANGES, CEILING]).difference(RANKING if regime == FLOOR else ())
         for _, repeat in arm.groupby("repeat"):
             with np.errstate(invalid="ignore", divide="ignore"):
-                for metric, trait, resampled in _measure(str(task), repeat, counts):
-                    if not (regime == FLOOR and metric in RANKING):
-                        values.setdefault((metric, trait), []).append(resampled)
+                for metric, trait, resampled in _measure(str(task), repeat, counts, wanted):
+                    values.setdefault((metric, trait), []).append(resampled)
         for (metric, trait), repeats in values.items():
-            value, *ends = with_interval(np.mean(repeats, 0))
+            estimate = with_interval(np.mean(repeats, 0))
             if metric in RANGES and regime != FLOOR:
-                ends = [np.clip(value + WIDENING * (end - value), *RANGES[metric]) for end in ends]
-            rows.append((model, task, regime, trait, metric, value, *ends))
+                estimate = widened(estimate, RANGES[metric])
+            rows.append((model, task, regime, trait, metric, *estimate))
     return pd.DataFrame(rows, columns=[*ARM, "trait", "metric", "value", "low", "high"])
+
+
+def r2_and_pearson(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Return these two scores with their intervals, in a row for each regressor and trait."""
+    scores = score(predictions, only=("r2", "pearson"))
+    rows = scores[scores.trait != MEAN].set_index([*ARM, "trait"])
+    parts = [
+        rows.loc[rows.metric == name, ["value", "low", "high"]]
+        .astype(float)
+        .set_axis([name, f"{name}_low", f"{name}_high"], axis=1)
+        for name in ("r2", "pearson")
+    ]
+    return parts[0].join(parts[1]).reset_index()
 
 
 def with_steady_floor(rated: pd.DataFrame) -> pd.DataFrame:
@@ -74,19 +89,32 @@ def with_interval(values: Floats) -> tuple[float, float, float]:
     return values[0], low, high
 
 
+def widened(
+    estimate: tuple[float, float, float], limits: tuple[float, float] = (-np.inf, np.inf)
+) -> tuple[float, float, float]:
+    """Widen the interval of a score that comes from training on the other folds."""
+    value, *ends = estimate
+    low, high = np.clip(value + WIDENING * (np.array(ends) - value), *limits)
+    return value, low, high
+
+
 def distances(rows: pd.DataFrame) -> pd.Series:
     """The Euclidean distance over all traits, for each photo that is rated on all of them."""
     squares = (rows.rating - rows.prediction).pow(2).groupby(rows.image, sort=False)
     return squares.sum(min_count=rows.trait.nunique()).dropna().pow(0.5)
 
 
-def _measure(task: str, rows: pd.DataFrame, counts: Floats) -> Iterator[tuple[str, str, Floats]]:
+def _measure(
+    task: str, rows: pd.DataFrame, counts: Floats, wanted: set[str]
+) -> Iterator[tuple[str, str, Floats]]:
     by_metric: dict[str, dict[str, Floats]] = {}
     for trait, faces in rows.groupby("trait", sort=False):
         truth, weights = faces.rating.to_numpy(), counts[:, faces.position.to_numpy()]
         predicted = faces.prediction.to_numpy()
         pairs = Pairs(faces.fold.to_numpy(), faces.position.to_numpy())
         for name, metric in METRICS[task].items():
+            if name not in wanted:
+                continue
             if name not in WITHIN_FOLDS:
                 value = metric(truth, predicted, weights)
             elif pairs.are_enough:
@@ -94,13 +122,18 @@ def _measure(task: str, rows: pd.DataFrame, counts: Floats) -> Iterator[tuple[st
             else:
                 value = np.full(len(weights), np.nan)
             by_metric.setdefault(name, {})[str(trait)] = value
-        if task == "regression" and "noise" in faces and faces.noise.notna().all():
+        if (
+            task == "regression"
+            and CEILING in wanted
+            and "noise" in faces
+            and faces.noise.notna().all()
+        ):
             value = reliability(truth, faces.noise.to_numpy(), weights)
             by_metric.setdefault(CEILING, {})[str(trait)] = value
     for name, by_trait in by_metric.items():
         yield from ((name, trait, value) for trait, value in by_trait.items())
         if len(by_trait) == rows.trait.nunique():
             yield name, MEAN, np.mean(list(by_trait.values()), axis=0)
-    if task == "regression" and len(distance := distances(rows)):
+    if task == "regression" and "euclidean" in wanted and len(distance := distances(rows)):
         position = rows.groupby("image").position.first()[distance.index]
         yield "euclidean", ALL, mean(distance.to_numpy(), counts[:, position.to_numpy()])

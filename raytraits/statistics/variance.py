@@ -65,14 +65,10 @@ class Components:
 def one_way(means: Floats, counts: Floats, variances: Floats, person: Rows) -> Components:
     """Estimate the components from each face's mean, count and variance, with raters unknown."""
     person = pd.factorize(person)[0]
-
-    def mean(values: Floats, weights: Floats) -> Floats:
-        return _pooled(values * weights, weights, [person])
-
-    ones = np.ones(len(means))
     variances = np.where(np.isnan(variances), np.nanmean(variances), variances)
-    between = _variance_within(means, np.zeros(len(means), int), [person])
-    face, rest = between - mean(variances / counts, ones), mean(variances, counts - 1)
+    # Each face counts once, as it does in the ceiling.
+    noise, rest = (_pooled(variances / counts, n, [person]) for n in (counts**0, 1 / counts))
+    face = _variance_within(means, np.zeros(len(means), int), [person]) - noise
     return Components(face, None, rest, None, 1, [person.max() + 1], 1 / np.mean(1 / counts), 1, 0)
 
 

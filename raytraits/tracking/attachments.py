@@ -16,7 +16,8 @@ FILES = ("report.html", "model-card.md", "scores.csv", "comparisons.csv", "prove
 
 
 def files(folder: Path) -> list[Path]:
-    return [*map(folder.joinpath, FILES), *sorted(folder.glob("figures/*.png"))]
+    raters = folder.glob("raters.csv")  # it has counts and shares, and names no rater
+    return [*map(folder.joinpath, FILES), *raters, *sorted(folder.glob("figures/*.png"))]
 
 
 def attach_files(client: MlflowClient, run_id: str, folder: Path) -> None:

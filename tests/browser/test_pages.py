@@ -128,11 +128,35 @@ def test_the_report_shows_its_figures_and_asks_for_nothing(page, results):
     page.on("request", lambda request: asked.append(request.url))
     page.goto(address := (results.folder / "report.html").as_uri())
     expect(page.locator("#answer p")).to_have_text(list(results.answer))
-    assert (
-        page.evaluate("[...document.images].map(image => image.naturalWidth > 500)") == [True] * 9
-    )
-    expect(page.get_by_role("columnheader", name=ODD_TRAIT)).to_be_visible()
+    expect(page.locator("figure")).to_have_count(8)
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 500)")
+    expect(page.get_by_role("rowheader", name=ODD_TRAIT).first).to_be_in_viewport()
+    for link in page.locator("nav a").all():
+        link.click()
+        expect(heading := page.locator(":target h2")).to_contain_text(link.inner_text())
+        expect(heading).to_be_in_viewport()
     assert [url for url in asked if not url.startswith("data:")] == [address]
+
+
+def test_on_a_phone_the_arms_names_stay_in_view_and_the_figures_can_be_read(page, results):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((results.folder / "report.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    # Labels of 8.5 points are 21 pixels high in the images.
+    scales = page.evaluate("[...document.images].map(image => image.width / image.naturalWidth)")
+    assert 21 * min(scales) > 12
+    table = page.locator("#arms .wide").last
+    table.scroll_into_view_if_needed()
+    assert table.evaluate("box => (box.scrollLeft = 1000, box.scrollLeft)") > 20
+    expect(table.get_by_role("rowheader", name="transfer")).to_be_in_viewport(ratio=0.99)
+
+
+def test_in_print_no_table_is_wider_than_the_page(page, results):
+    page.set_viewport_size({"width": 680, "height": 1000})  # A4 within its margins
+    page.emulate_media(media="print")
+    page.goto((results.folder / "report.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") == 680
+    assert max(table.bounding_box()["width"] for table in page.locator("table").all()) <= 680
 
 
 def test_the_scores_stay_after_a_reload_a_visit_to_a_run_and_the_list_of_studies(

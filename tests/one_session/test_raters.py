@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from sklearn.metrics import r2_score
 
 import raytraits
 from tests.studies import with_photos_of
@@ -59,3 +60,15 @@ def test_only_the_checks_list_names_raters(survey):
     assert {"mlflow.db", "report.html", "model-card.md"} <= {path.name for path in files}
     naming = [path.name for path in files if b"a3worker" in path.read_bytes().lower()]
     assert naming == ["unusual-raters.csv"]
+
+
+def test_the_report_gives_the_raters_their_groups_and_how_well_each_is_predicted(survey):
+    _, results = survey
+    page = (results.folder / "report.html").read_text()
+    assert "Of the 11 raters of warmth, 1 always gave the same answer and 1 disagreed" in page
+    assert "lab: north and south" in page and "We had excluded 1 other rater." in page
+    single = pd.read_csv(results.folder.parents[1] / "single.csv").query("lab == 'north'")
+    own = results.predictions.query("model == 'landmarks'")
+    means = own.image.map(single.groupby("image").warmth.mean())
+    scored = pd.read_csv(results.folder / "rater_groups.csv").set_index(["model", "group"]).r2
+    assert scored["landmarks", "lab: north"] == pytest.approx(r2_score(means, own.prediction), 1e-4)

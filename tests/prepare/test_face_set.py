@@ -227,7 +227,7 @@ def test_another_trait_is_not_taken_for_a_misspelling(read, values):
 def test_results_take_their_ceiling_from_the_noise_and_show_the_account_as_text(tmp_path):
     old = analyse(load_stored(stored_results(tmp_path)))
     assert "is a lower bound" in score_tables(old, "regression")[0].remark
-    assert "each row of ratings" not in report_page(old, [], tmp_path)
+    assert "each row of ratings" not in report_page(old, [])
 
     stored = old.stored
     noise = {
@@ -237,7 +237,7 @@ def test_results_take_their_ceiling_from_the_noise_and_show_the_account_as_text(
     stored.provenance["datasets"]["main"]["rows"] = rows
     new = analyse(replace(stored, faces=stored.faces.assign(**noise)))
     assert set(new.scores.value[new.scores.metric == "ceiling"].round(9)) == {0.75}
-    page = report_page(new, [], tmp_path)
+    page = report_page(new, [])
     assert "lower bound" not in page
     assert '<td>another trait</td><td>&lt;b&gt;wram</td><td class="number">1,200' in page
 

@@ -1,6 +1,7 @@
 """The write-up of tests/format-1/small: a small study on drawn faces, stored without weights."""
 
 import json
+import re
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -12,10 +13,16 @@ from rich.console import Console
 import raytraits
 from raytraits import RaytraitsError
 from raytraits.reporting.figures import plan_figures
+from raytraits.reporting.learning_curve import about_curve
 from raytraits.reporting.methods import methods
-from raytraits.reporting.pages import model_card
+from raytraits.reporting.pages import model_card, report_page
 from raytraits.reporting.plot_data import settings_that_mattered
+from raytraits.reporting.references import cited_in
+from raytraits.reporting.saving import save
+from raytraits.reporting.sections import sections
+from raytraits.reporting.tables import largest_errors
 from raytraits.results.answer import how_well, which_arm
+from raytraits.results.folder import write_stored
 from raytraits.results.stored import load_stored
 from raytraits.results.summary import analyse
 from tests.studies import ODD_TRAIT, stored_results
@@ -52,11 +59,12 @@ def test_results_of_format_1_give_the_scores_that_they_were_released_with(result
 
 def test_the_report_is_one_file_that_opens_with_the_answer_and_shows_no_face(results):
     page = Page(results.folder / "report.html")
-    opening = " ".join(page.text.partition("predicting first impressions")[2].split())
-    assert " ".join(results.answer) in opening[: opening.index("Fold by fold")]
+    text = " ".join(page.text.split())
+    parts = ["Table 1.", "% of ceiling", "cnn: a small", " ".join(results.answer), "Contents"]
+    assert (places := [text.index(part) for part in parts]) == sorted(places)
     figures = list(results.folder.glob("figures/*.png"))
-    assert len(page.sources) == len(figures) == 9
-    assert all(source.startswith("data:image/png") for source in page.sources)
+    assert len(figures) == text.count("Saved as figures/") == 8
+    assert all(source.startswith(("data:image/png", "#")) for source in page.sources)
     for figure in figures:
         assert figure.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
         assert "character" in pd.read_csv(figure.with_suffix(".csv")).note[0]
@@ -81,7 +89,7 @@ def test_users_names_stay_text(results):
 
 def test_the_model_card_gives_data_licences_scores_subgroups_and_misuses(results):
     card = (results.folder / "model-card.md").read_text()
-    assert "| main | target | Drawn for tests | 40 | 20 |" in card and "| hair | long |" in card
+    assert "| main | target | Drawn for tests | 40 | 20 |" in card and "| hair: long |" in card
     assert "not for hiring, lending, policing" in card and "\n| selected | " in card
 
 
@@ -189,3 +197,147 @@ def test_the_selected_arms_are_counted_in_folds(results):
 def test_the_methods_say_that_an_arm_was_not_pretrained_only_if_another_was(results):
     assert "The arm baseline was not pretrained on another data set" in methods(results)
     assert "pretrained on" not in methods(with_only(results, "baseline"))
+
+
+def test_the_first_table_has_each_trait_and_then_their_mean(results):
+    table, scores = results.by_trait("regression"), results.scores
+    assert [row[0] for row in table.rows] == ["attractiveness", ODD_TRAIT, "mean"]
+    raised = scores.value.mask((scores.regime == "selected") & (scores.metric == "r2"), 0.45)
+    row = replace(results, scores=scores.assign(value=raised)).by_trait("regression").rows[0]
+    assert row[1:] == ["0.45 [-0.57, 0.11]", "0.15 [-0.45, 0.66]", "-0.12", "0.90", "50%"]
+    terminal = in_terminal(results)
+    assert terminal.index("% of ceiling") < terminal.index("floor (mean)")
+
+
+def titles(results):
+    return [section.title for section in sections(results, [])]
+
+
+def test_a_section_with_nothing_to_say_is_left_out(results):
+    arms, subgroups, raters = "Which way of training is best?", "Subgroups of faces", "The raters"
+    assert titles(results) == ["The predictions", arms, subgroups, raters, "Data", "Methods"]
+    stored = with_only(results, "baseline").stored
+    plain = stored.faces.drop(columns=stored.faces.filter(regex="subgroup:|count:|variance:"))
+    bare = analyse(replace(stored, faces=plain))
+    assert titles(bare) == ["The predictions", "Data", "Methods"]
+    assert "nothing to compare" not in report_page(bare, [])
+
+
+def test_the_largest_errors_are_named(results):
+    rows = results.predictions.query("regime == 'selected' and trait == 'attractiveness'")
+    errors = (rows.prediction - rows.rating).set_axis(rows.image)
+    worst = errors[errors.abs().nlargest(5).index]
+    listed = largest_errors(results).rows[1:6]
+    assert [(row[0], row[3]) for row in listed] == [(k, f"{v:+.2f}") for k, v in worst.items()]
+
+
+def test_the_answer_names_a_subgroup_column_only_if_it_gives_much_of_the_score(results):
+    stored, rows = results.stored, results.predictions
+    skilled = rows.prediction.where(rows.regime == "floor", (rows.prediction + rows.rating) / 2)
+    stored = replace(stored, predictions=rows.assign(prediction=skilled))
+    assert "knowing only" not in analyse(stored).answer[0]
+    high = stored.faces.attractiveness > stored.target_faces.attractiveness.median()
+    faces = stored.faces.assign(**{"subgroup:smile": np.where(high, "yes", "no")})
+    told = analyse(replace(stored, faces=faces))
+    alone = told.beyond_subgroups.query("subgroup == 'smile'").alone.iloc[0]
+    assert f"knowing only smile gives R² of {alone:.2f} for attractiveness" in told.answer[0]
+    assert "Among faces alike in smile" in in_terminal(told) and "hair" not in told.answer[0]
+
+
+def test_the_cleaning_figure_counts_all_kept_photos_as_the_table_does(results):
+    faces = results.faces.copy()
+    faces.loc[:3, "reason"] = "landmarks outside the photo"
+    plots = plan_figures(replace(results, stored=replace(results.stored, faces=faces)))
+    (cleaning,) = (plot for plot in plots if plot.name == "cleaning")
+    assert list(cleaning.numbers.query("dataset == 'main'").photos) == [40]
+    assert "include 4 with this note: landmarks outside" in cleaning.caption
+
+
+def with_curve(results, borrowing):
+    scores = {"baseline": [0.2, 0.4, 0.45, 0.5], "transfer": borrowing}
+    rows = [
+        ("cnn", "regression", regime, trait, people, r2, "a note")
+        for regime, curve in scores.items()
+        for trait in [*results.study.traits, "mean"]
+        for people, r2 in zip([10, 20, 40, 82], curve, strict=True)
+    ]
+    columns = ["model", "task", "regime", "trait", "people", "r2", "note"]
+    stored = replace(results.stored, learning_curve=pd.DataFrame(rows, columns=columns))
+    return replace(results, stored=stored)
+
+
+@pytest.mark.parametrize(
+    ("borrowing", "words"),
+    [
+        ([0.4, 0.52, 0.55, 0.6], "With 20 people, the arm transfer already reaches 0.52, which"),
+        ([0.51, 0.49, 0.55, 0.6], "With 40 people, the arm transfer already reaches 0.55"),
+        ([0.2, 0.3, 0.4, 0.6], "with all 82, but at none of the smaller sizes"),
+        ([0.2, 0.3, 0.4, 0.49], "does not match the 0.50 that baseline reaches with all 82"),
+    ],
+)
+def test_the_learning_curve_names_only_a_size_that_was_measured(results, borrowing, words):
+    assert words in about_curve(with_curve(results, borrowing))
+
+
+def test_a_learning_curve_is_stored_drawn_and_weighed_against_more_raters(results, tmp_path):
+    stored = replace(with_curve(results, [0.4, 0.52, 0.55, 0.6]).stored, folder=tmp_path)
+    write_stored(stored)
+    curved = analyse(load_stored(tmp_path))
+    pd.testing.assert_frame_equal(curved.learning_curve, stored.learning_curve)
+    (plot,) = (plot for plot in plan_figures(curved) if plot.name == "learning-curve")
+    page = report_page(curved, [save(plot, curved.study, tmp_path)])
+    assert '<a href="#learning-curve">How many faces should I have rated?' in page
+    assert page.count('alt="R² against the number of people in training') == 3
+    assert "from 40 to 82 people in training added 0.05. By these figures, more faces" in page
+
+
+def test_the_methods_claim_epochs_and_a_validation_split_only_where_there_are_any(
+    results, monkeypatch
+):
+    assert "validated on 20% of the training data" in methods(results)
+    monkeypatch.setattr(type(results.study.kind("cnn")), "leaves_people_out", True)
+    provenance = json.loads(json.dumps(results.stored.provenance))
+    provenance["pretraining"]["cnn"]["transfer"][0].update(epochs=0, kept_epoch=1)
+    text = methods(replace(results, stored=replace(results.stored, provenance=provenance)))
+    assert "pretrained on tags (20 photos)." in text
+    assert "by leaving out each training person in turn" in text and "validated on" not in text
+
+
+def test_every_work_that_the_methods_cite_is_in_the_references(results):
+    text = methods(results)
+    years = re.findall(r"\b(?:19|20)\d\d\b", text)
+    assert len(years) == len(cited_in(text)) == 6
+    assert sorted(years) == sorted(re.search(r"\((\d{4})", work)[1] for work in cited_in(text))
+
+
+def test_a_non_commercial_source_is_named_with_the_arms_that_it_binds(results):
+    study = results.study
+    source = study.datasets["rated"].model_copy(update={"licence": "Lee 2020; CC BY-NC-SA 4.0"})
+    study = study.model_copy(update={"datasets": study.datasets | {"rated": source}})
+    bound = replace(results, stored=replace(results.stored, study=study))
+    for text in (model_card(bound), report_page(bound, [])):
+        assert "source of serial, parallel" in text and "Lee 2020; CC BY-NC-SA 4.0" in text
+        assert "rated are non-commercial. They bind the models of serial and parallel" in text
+    assert "are non-commercial" not in model_card(results)
+
+
+def test_results_without_raters_csv_get_what_their_faces_can_tell(results):
+    written = pd.read_csv(results.folder / "raters.csv").query("measure == 'reliability'")
+    ceilings = results.scores.query("metric == 'ceiling' and regime == 'floor'").value
+    assert list(written.value) == pytest.approx(list(ceilings[:2]), abs=1e-6)
+    assert "ICC(1,k), was 0.897 [" in methods(results)
+
+
+def test_a_study_of_classifiers_alone_gets_its_subgroups_and_raters(results):
+    stored, rows = results.stored, results.predictions
+    classes = {"rating": (rows.rating > 4) * 1.0, "prediction": rows.prediction / 8}
+    classifiers = replace(
+        stored,
+        study=stored.study.model_copy(update={"tasks": ("classification",)}),
+        predictions=rows.assign(task="classification", **classes),
+        trials=stored.trials.assign(task="classification"),
+    )
+    page = report_page(found := analyse(classifiers), [])
+    assert found.subgroups.r2.isna().all() and set(found.beyond_subgroups.metric) == {"accuracy"}
+    assert "Table 1. Classification: out-of-fold accuracy" in page
+    assert "The accuracy of each subgroup column alone" in page and "Agreement among" in page

@@ -3,12 +3,14 @@ import pandas as pd
 import pytest
 from scipy.stats import pearsonr, spearmanr
 from sklearn import metrics as reference
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from raytraits.results.csv_files import read_csv, write_csv
 from raytraits.statistics import paper_scores
 from raytraits.statistics.metrics import METRICS
 from raytraits.statistics.scores import score
-from raytraits.statistics.subgroups import by_subgroup
+from raytraits.statistics.subgroups import beyond_subgroups, by_subgroup
 
 RNG = np.random.default_rng(0)
 RATINGS = RNG.uniform(1, 7, 60)
@@ -125,6 +127,29 @@ def test_subgroups_get_error_offset_and_counts():
     assert found.offset_low["f"] < -0.5 < found.offset_high["f"]
     assert np.isnan(found.offset_low["(not given)"])
     assert found.faces["20 to 23"] == 4
+
+
+def test_r2_and_pearson_within_a_subgroup_ignore_the_gap_between_subgroups():
+    gap = np.arange(60) % 2 * 10
+    faces = pd.DataFrame({"subgroup:smile": ["no", "yes"] * 28 + ["rare", "yes"] * 2})
+    found = by_subgroup(table(RATINGS + gap, GUESSES + gap), faces).set_index("value")
+    assert found.r2["yes"] == pytest.approx(reference.r2_score(RATINGS[1::2], GUESSES[1::2]))
+    assert found.pearson["yes"] == pytest.approx(pearsonr(RATINGS[1::2], GUESSES[1::2]).statistic)
+    assert found.r2_low["yes"] < found.r2["yes"] < found.r2_high["yes"]
+    assert found.loc["rare", ["r2", "pearson"]].isna().all()
+
+
+def test_a_subgroup_column_alone_is_scored_out_of_fold():
+    folds, kind = np.arange(60) % 5, (GUESSES > 3) * 1 + (GUESSES > 5)
+    faces = pd.DataFrame({"subgroup:kind": kind, "subgroup:age": 20 + 5 * RATINGS}).astype(str)
+    faces["subgroup:fold"] = folds.astype(str)  # in training, it never has the test faces' value
+    rows = stacked(table(guesses=4, model="floor", regime="floor", fold=folds), table(fold=folds))
+    found = beyond_subgroups(rows, faces).set_index("subgroup")
+    split = PredefinedSplit(folds)
+    guessed = cross_val_predict(LinearRegression(), np.eye(3)[kind], RATINGS, cv=split)
+    assert found.alone["kind"] == pytest.approx(alone := reference.r2_score(RATINGS, guessed))
+    assert found.added["kind"] == pytest.approx(reference.r2_score(RATINGS, GUESSES) - alone)
+    assert found.alone["age"] == pytest.approx(1) and found.alone["fold"] < 0
 
 
 def test_names_stay_text_in_a_spreadsheet_and_read_back_whole(tmp_path):

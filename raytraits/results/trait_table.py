@@ -1,0 +1,58 @@
+"""The table that the report and the terminal open with: each trait's scores, and their limits."""
+
+from typing import Any
+
+import pandas as pd
+
+from raytraits.results.answer import FLOOR_NAMES, METRIC_NAMES, label, leading_arm, score_name
+from raytraits.results.stored import Stored
+from raytraits.results.text_table import TextTable, cell
+from raytraits.statistics.metrics import HEADLINE
+from raytraits.statistics.scores import MEAN
+from raytraits.study.schema import CEILING, FLOOR
+
+SECOND = {"regression": ("pearson", "r"), "classification": ("auc", "AUC")}
+MEANINGS = {
+    "regression": "R² is the share of the variance in mean ratings that is predicted, and r is "
+    "their correlation with the predictions.",
+    "classification": "Accuracy is the share of faces that are put in the right class, high or "
+    "low. AUC is the chance that a high face is ranked above a low one.",
+}
+
+
+def trait_table(stored: Stored, scores: pd.DataFrame, task: str) -> TextTable:
+    study, scores = stored.study, scores[scores.task == task]
+    if (arm := leading_arm(scores, task)) is None:
+        return TextTable("", [], [])
+    own, floor = (_of_arm(scores, *one) for one in (arm, (FLOOR, FLOOR)))
+    metric, (second, second_name) = HEADLINE[task], SECOND[task]
+    ceilings = {trait: row["value"] for (name, trait), row in own.items() if name == CEILING}
+    rows = []
+    for trait in [*study.traits, MEAN] if len(study.traits) > 1 else study.traits:
+        row = [trait, *(cell(own.get((name, trait)), "z.2f") for name in (metric, second))]
+        row.append(cell({"value": floor[metric, trait]["value"]}, "z.2f"))
+        if (ceiling := ceilings.get(trait, 0)) > 0:
+            share = own[metric, trait]["value"] / ceiling
+            row += [f"{ceiling:.2f}", cell({"value": max(share, 0)}, ".0%")]
+        elif ceilings:
+            row += ["", ""]
+        rows.append(row)
+    header = ["trait", METRIC_NAMES[task], second_name, FLOOR]
+    remark = (
+        f"Each face is predicted by a model that was trained without it. {MEANINGS[task]} "
+        f"Brackets hold 95% intervals. The floor is the score for guessing {FLOOR_NAMES[task]}."
+    )
+    if ceilings:
+        header += [CEILING, "% of ceiling"]
+        remark += " The ceiling is the best R² that the raters' agreement allows."
+        if set(stored.traits_of_unknown_raters) & set(ceilings):
+            remark += " It is a lower bound where the table does not say who gave each rating."
+    title = f"{task.title()}: out-of-fold {score_name(study, task)}"
+    if sum(one.task == task for one in study.arms) > 1:
+        title += f", {label(study, *arm)}"
+    return TextTable(title, header, rows, remark)
+
+
+def _of_arm(scores: pd.DataFrame, model: str, regime: str) -> dict[Any, Any]:
+    rows = scores[(scores.model == model) & (scores.regime == regime)]
+    return rows.set_index(["metric", "trait"]).to_dict("index")
