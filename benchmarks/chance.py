@@ -14,11 +14,12 @@ import pandas as pd
 import torch
 
 from raytraits.models.families import RidgeShape
-from raytraits.models.fit import Fit, FoldResult, Outcome
+from raytraits.models.fit import FoldResult, Outcome
 from raytraits.models.readings import Measures
 from raytraits.models.training import ridge
 from raytraits.search.cells import plan_cell, plan_folds
 from raytraits.search.collector import Collector
+from raytraits.search.trials import refit_of
 from raytraits.statistics.metrics import METRICS
 from raytraits.statistics.scores import score
 from raytraits.study.schema import Study
@@ -60,13 +61,11 @@ def simulate(world: World, seed: int) -> tuple[pd.DataFrame, dict[str, float]]:
         study, pd.DataFrame({"image": people, "person": people}), people, known, folds
     )
     for fold in folds:
-        training = plan_cell(study, arm, fold, people, known, None).training
-        fit = Fit(RidgeShape(Measures()), arm.task, study.traits, study.settings(arm), 0, training)
-        weights = ridge.solve(fit, measures).model.weights
-        outputs = ridge.outputs(weights, measures, np.arange(len(measures)))
-        guesses = (outputs if arm.task == "regression" else outputs.sigmoid()).double().numpy()
+        cell = plan_cell(study, arm, fold, people, known, None)
+        model = ridge.fit_head(refit_of(study, cell, RidgeShape(Measures())), measures, None).model
+        guesses = ridge.predict(model, measures, np.arange(len(measures))).astype(float)
         tested = Outcome("complete", predictions=guesses[fold.test])
-        collector.add(arm, fold.id, FoldResult([], None, tested))
+        collector.add(cell, FoldResult([], None, tested))
         if world.skill:
             faces = fold.labels(arm.task, ratings[further])[:, 0], guesses[further, 0]
             metrics = METRICS[arm.task].items()

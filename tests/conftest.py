@@ -15,6 +15,11 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ["RAY_ADDRESS"] = "local"  # never a cluster that the developer has running
 
 
+@pytest.fixture(scope="session", autouse=True)
+def machine_folder(tmp_path_factory):
+    os.environ["RAYTRAITS_HOME"] = str(tmp_path_factory.mktemp("machine"))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if "RAYTRAITS_DATA" not in os.environ:

@@ -153,7 +153,7 @@ class CheckResult:
             f"\n{self.stages + self.trials + self.refits:,} fits: {self.stages} pretraining "
             f"stages, {self.trials:,} trials and {self.refits} final models.\n"
             f"Roughly {least if least == most else f'{least} to {most}'} on {cores} like this "
-            "machine's, if no fit or embedding is cached."
+            "machine's, if no fit is cached."
         )
         yield Text(self.notice)
 

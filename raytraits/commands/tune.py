@@ -126,14 +126,16 @@ def _search(
     tracker: "Tracker",
 ) -> None:
     """Find every arm's result in every fold: first the trained arms, then the ensembles."""
+    from raytraits.runtime.jobs import run_in_driver
     from raytraits.search.pretraining import why_pretraining_failed
     from raytraits.search.queue import JobQueue
+    from raytraits.search.selection import combine
     from raytraits.search.trials import search_cell
 
     study, cells, searches = plan.study, [], []
 
     def record(cell: "Cell", result: FoldResult) -> None:
-        collector.add(cell.arm, cell.fold, result)
+        collector.add(cell, result)
         tracker.finish_fold(cell.arm, cell.fold, result, collector.fold_scores(cell.arm, cell.fold))
 
     for cell in plan.trained_cells:
@@ -144,21 +146,22 @@ def _search(
         cells.append(cell)
         searches.append(search_cell(study, cell, shape, plan.fit_jobs, log))
 
-    with compute.progress.phase("Tuning", len(cells) * (study.trials + 1), "fits") as phase:
+    fits = sum(study.trials + 1 + len(cell.fewer) for cell in cells)
+    parents = {key: outcome.model for key, outcome in pretrained.items() if outcome.model}
+    with compute.progress.phase("Tuning", fits, "fits") as phase:
         queue = JobQueue(searches, store, phase, lambda at, result: record(cells[at], result))
-        if not queue.done:  # Ray starts only if the cache lacks something
+        run_in_driver(queue, plan.targets, parents, compute.hardware.cpus)
+        if not queue.done:  # Ray starts only if there is work for it
             compute.start()
             from raytraits.runtime.tune import run_experiments
 
-            parents = {key: outcome.model for key, outcome in pretrained.items() if outcome.model}
             placements = plan.placements(compute.hardware, compute.gpu_bytes)
             run_experiments(queue, plan.targets, parents, placements, compute)
 
     for cell in plan.cells:
         if arms := study.members(cell.arm):
-            members = {str(arm): collector.result(arm, cell.fold) for arm in arms}
-            kind = study.kind(cell.arm.model)
-            result = kind.combine(cell.arm.task, cell.inner_validation, members)
+            members = {str(arm): collector.judged(arm, cell.fold) for arm in arms}
+            result = combine(study.kind(cell.arm.model), cell, members)
             for trial in result.trials:
                 tracker.log_trial(cell.arm, cell.fold, trial)
             record(cell, result)

@@ -23,8 +23,6 @@ from raytraits.models.fit import Inputs
 from raytraits.models.precision import cpu_precision
 from raytraits.models.readings import Crops, Embedding, Reading
 from raytraits.models.settings import SCALE
-from raytraits.models.training.batches import CPU
-from raytraits.models.training.embedding import embed
 from raytraits.progress import Progress
 from raytraits.study.schema import SELECTED
 
@@ -93,21 +91,21 @@ class Predictor:
 
     def _embed(self, photos: list[dict[Reading, Inputs]]) -> None:
         """Replace the crops that each encoder is shown by their embeddings."""
+        from raytraits.models.training.embedding import embed
+
         for reading in self._readings:
             if isinstance(reading, Embedding) and photos:
-                # Without bfloat16 instructions, float32 is far faster and differs by rounding.
-                here = (
-                    reading
-                    if cpu_precision() == "bfloat16"
-                    else replace(reading, precision="float32")
-                )
-                crops = [views[reading] for views in photos]
-                for views, values in zip(
-                    photos, embed(here, crops, CPU, joblib.cpu_count()), strict=True
-                ):
+                # A CPU that lacks the model's half precision is far faster in float32.
+                native = reading.precision == cpu_precision()
+                here = reading if native else replace(reading, precision="float32")
+                crops, threads = [views[reading] for views in photos], joblib.cpu_count()
+                for views, values in zip(photos, embed(here, crops, threads=threads), strict=True):
                     views[reading] = values
 
     def _block(self, part: list[Inspected]) -> pd.DataFrame:
+        # Imported late, since MLflow opens a model without PyTorch to learn its columns.
+        from raytraits.models.training.batches import CPU
+
         found = [one for one, _ in part]
         statuses = ["ok" if one.finding == "one_face" else one.finding for one in found]
         table = pd.DataFrame({"status": statuses, "pose": [one.pose for one in found]})

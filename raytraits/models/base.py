@@ -45,6 +45,8 @@ class Shape:
     libraries: ClassVar[tuple[str, ...]] = ("torch",)  # those whose versions decide its numbers
     uses_gpu: ClassVar[bool] = False  # if not, a fit takes one process and one core
     mixed_precision: ClassVar[bool] = False  # whether it trains in bfloat16 where that is faster
+    # Whether it is solved with NumPy alone, and can leave out each training person in turn.
+    closed_form: ClassVar[bool] = False
     timed_faces: ClassVar[int] = 500  # how many faces `check` times it on
 
     if TYPE_CHECKING:  # a subclass makes this either a field or a property
@@ -118,18 +120,23 @@ class Kind:
         return {}
 
     @property
+    def stage_settings(self) -> tuple[str, ...]:
+        """Settings that a stage has decided, so that an arm with stages cannot search them."""
+        return ()
+
+    @property
     def leaves_people_out(self) -> bool:
         """Whether its trials leave out each training person in turn, with no validation split."""
         return False
 
     @property
-    def can_pretrain(self) -> bool:
+    def is_network(self) -> bool:
         return self.is_trained and self.settings_type is Settings
 
     @property
     def sections(self) -> set[str]:
         """The optional top-level keys of a study file that it has a use for."""
-        return {self.own_section, *(NETWORK_SECTIONS if self.can_pretrain else ())} - {""}
+        return {self.own_section, *(NETWORK_SECTIONS if self.is_network else ())} - {""}
 
     @property
     def options(self) -> dict[str, Any]:
@@ -140,11 +147,6 @@ class Kind:
     def title(self) -> str:
         """What a refusal calls it."""
         return f"a model of kind {type(self).__name__.lower()}"
-
-    @property
-    def pretraining_advice(self) -> str:
-        """What else a refusal can offer, where a regime would pretrain a model that cannot be."""
-        return ""
 
     def shape(self, pin: Pin, precision: Precision) -> Shape:
         assert isinstance(self, Shape), "a kind that is not its own shape must make one"
@@ -175,7 +177,7 @@ class Kind:
     def describe_training(self, tasks: Sequence[Task]) -> str:
         """A further sentence for the methods, printed once for all models that share it."""
         losses = ", and ".join(LOSSES[task] for task in tasks)
-        return f"Networks were trained {losses}." if self.can_pretrain else ""
+        return f"Networks were trained {losses}." if self.is_network else ""
 
     @property
     def cautions(self) -> list[str]:

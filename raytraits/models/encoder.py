@@ -67,8 +67,12 @@ class FrozenEncoder(OnEncoder):
         return f"the {self.head} head"
 
     @property
-    def pretraining_advice(self) -> str:
-        return ", or head: neural"
+    def stage_settings(self) -> tuple[str, ...]:
+        return ("top_layers",)
+
+    @property
+    def leaves_people_out(self) -> bool:
+        return self.head != "neural"
 
     def shape(self, pin: Pin, precision: Precision) -> Shape:
         reads = Embedding(pin(self.encoder), self.crops, precision)
@@ -82,8 +86,9 @@ class FrozenEncoder(OnEncoder):
             )
 
     def describe(self, stored: Mapping[str, Any], unit: str) -> str:
+        kernel = "quadratic" if families.averages_penalties(stored) else "Gaussian"
         head = {
-            "kernel": "ridge regression with a Gaussian kernel",
+            "kernel": f"ridge regression with a {kernel} kernel",
             "ridge": "ridge regression",
             "neural": f"network with {self.hidden_units} hidden units",
         }[self.head]
@@ -91,7 +96,8 @@ class FrozenEncoder(OnEncoder):
         crops = in_words([f"a {crop}" for crop in self.crops])
         words = f"a {head} on the embeddings of {crops} crop from the frozen encoder {encoder}"
         words += f", which computed in {stored['reads'].get('precision', 'float32')}"
-        return words if self.head == "neural" else f"{words}. {families.describe_penalty(unit)}"
+        penalty = families.describe_penalty(stored, unit)
+        return words if self.head == "neural" else f"{words}. {penalty}"
 
     def describe_training(self, tasks: Sequence[Task]) -> str:
         return super().describe_training(tasks) or families.describe_ridge_classifiers(tasks)

@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raytraits.models.base import Kind, in_words
-from raytraits.models.fit import WEIGHT_OF, Examples, FoldResult, Labels, Outcome, Trial
+from raytraits.models.fit import (
+    WEIGHT_OF,
+    Examples,
+    FoldResult,
+    Labels,
+    Outcome,
+    Trial,
+    face_losses,
+)
 from raytraits.models.settings import Task
 
 INNER_FOLDS = 5
@@ -33,8 +41,9 @@ class Ensemble(Kind):
         validation = np.array([winner.outcome.predictions for winner in winners.values()])
         weights = blend_weights(validation, held.labels)
         named = {WEIGHT_OF + arm: float(own) for arm, own in zip(winners, weights, strict=True)}
-        loss = blend_loss(task, validation, held)
-        trial = Trial(0, named, Outcome("complete", validation_loss=(loss,)))
+        blended = cross_validated(validation, held)
+        loss = float(face_losses(task, blended, held.labels).mean())
+        trial = Trial(0, named, Outcome("complete", validation_loss=(loss,), predictions=blended))
         tested = blend(weights, np.array([members[arm].refit.predictions for arm in winners]))
         return FoldResult([trial], trial, Outcome("complete", predictions=tested))
 
@@ -60,14 +69,12 @@ def blend(weights: NDArray[np.float64], predictions: Labels) -> Labels:
     return np.tensordot(weights, predictions, 1).astype(np.float32)
 
 
-def blend_loss(task: Task, predictions: Labels, faces: Examples) -> float:
+def cross_validated(predictions: Labels, faces: Examples) -> Labels:
     """Each person is blended with weights from other people, or the blend would always win."""
-    from raytraits.models.training.losses import prediction_loss
-
     assert faces.people is not None
     blended, parts = np.empty_like(faces.labels), faces.people % INNER_FOLDS
     for part in np.unique(parts):
         held = parts == part
         weights = blend_weights(predictions[:, ~held], faces.labels[~held])
         blended[held] = blend(weights, predictions[:, held])
-    return prediction_loss(task, blended, faces.labels)
+    return blended

@@ -58,29 +58,41 @@ class RidgeShape(Shape):
     """Ridge regression, solved in closed form. Its settings decide whether it has a kernel."""
 
     stored_as = "ridge"
+    version = 2
+    libraries = ("numpy", "scipy")
+    closed_form = True
+
     reads: Embedding | Measures
 
-    def fit(
-        self, fit: Fit, inputs: "Inputs | Tensor", parent: Model | None, device: "device"
-    ) -> Outcome:
-        from raytraits.models.training.ridge import solve
+    def fit(self, fit: Fit, inputs: Any, parent: Model | None, device: object) -> Outcome:
+        from raytraits.models.training.ridge import fit_head
 
-        return solve(fit, inputs)
+        return fit_head(fit, inputs, parent)
 
-    def predict(
-        self, model: Model, inputs: "Inputs | Tensor", rows: Rows, device: "device"
-    ) -> Labels:
+    def pretrain(self, fit: Fit, inputs: Any, parent: Model | None, *unused: Any) -> Outcome:
+        from raytraits.models.training.ridge import fit_stage
+
+        return fit_stage(fit, inputs, parent)
+
+    def predict(self, model: Model, inputs: Any, rows: Rows, device: object) -> Labels:
         from raytraits.models.training.ridge import predict
 
         return predict(model, inputs, rows)
 
     @property
     def cost_exponent(self) -> float:
-        return 2.5 if isinstance(self.reads, Embedding) else 1
+        return 2 if isinstance(self.reads, Embedding) else 1
 
 
-def describe_penalty(unit: str) -> str:
-    return f"Each trait's penalty was chosen by leaving out one training {unit} at a time"
+def averages_penalties(stored: Mapping[str, Any]) -> bool:
+    """Results from before release 0.3 have no version. Their heads chose a single penalty."""
+    return "version" in stored
+
+
+def describe_penalty(stored: Mapping[str, Any], unit: str) -> str:
+    if not averages_penalties(stored):
+        return f"Each trait's penalty was chosen by leaving out one training {unit} at a time"
+    return "For each trait, it averaged over penalties by their marginal likelihood"
 
 
 def describe_ridge_classifiers(tasks: Sequence[Task]) -> str:

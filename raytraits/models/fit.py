@@ -30,6 +30,11 @@ class Examples:
     labels: Labels
     weights: NDArray[np.float32] | None = None
     people: Rows | None = None  # the same number for faces that are left out together
+    sets: Rows | None = None  # the same number for faces of one data set, in a stage
+
+    def at(self, positions: Rows) -> "Examples":
+        parts = {name: own for name, own in vars(self).items() if own is not None}
+        return Examples(**{name: own[positions] for name, own in parts.items()})
 
     def some(self, most: int) -> "Examples":
         """Return at most this many examples, evenly spaced."""
@@ -53,6 +58,8 @@ class Fit:
     # A trial is pruned if its best validation loss so far is above that epoch's limit.
     prune_above: tuple[float, ...] = ()
     precision: Precision = "float32"  # of the training steps; weights and predictions are float32
+    # A closed-form trial makes no model, but predicts each training person from all the others.
+    leaves_people_out: bool = False
 
     @property
     def loop_settings(self) -> Settings:
@@ -77,6 +84,8 @@ class Outcome:
     model: Model | None = None
     places: tuple[str, ...] = ()  # the node and device of each worker
     predictions: Labels | None = field(default=None, compare=False)  # of the rows asked for
+    # (epochs, faces): a network's loss on each validation face.
+    face_losses: Labels | None = field(default=None, compare=False)
     step_seconds: float = field(default=0.0, compare=False)  # CPU time in training steps
     seconds: float = field(default=0.0, compare=False)  # how long the whole fit took; 0 if unknown
 
@@ -124,3 +133,15 @@ class FoldResult:
     trials: list[Trial]
     winner: Trial | None
     refit: Outcome
+    # Its loss on each face that its trials were judged by, with the search's flattery taken out.
+    fair_losses: Labels | None = field(default=None, compare=False)
+    # The test faces' predictions after training on only so many people.
+    with_fewer: dict[int, Labels] = field(default_factory=dict, compare=False)
+
+
+def face_losses(task: Task, predictions: Labels, labels: Labels) -> Labels:
+    """The training loop's loss on each face, from ratings or probabilities."""
+    losses = (predictions - labels) ** 2
+    if task == "classification":
+        losses = -np.log(np.abs(1 - labels - predictions).clip(1e-6))
+    return np.asarray(np.nansum(losses, 1) / (~np.isnan(labels)).sum(1, np.float32).clip(1))

@@ -24,6 +24,10 @@ class Landmarks(Kind):
     def default_space(self) -> Mapping[str, Any]:
         return families.PENALTY_SPACE
 
+    @property
+    def leaves_people_out(self) -> bool:
+        return True
+
     def shape(self, pin: Pin, precision: Precision) -> Shape:
         return families.RidgeShape(Measures())
 
@@ -31,7 +35,7 @@ class Landmarks(Kind):
         return model.weights["weights"]
 
     def describe(self, stored: Mapping[str, Any], unit: str) -> str:
-        penalty = families.describe_penalty(unit)
+        penalty = families.describe_penalty(stored, unit)
         return f"a ridge regression on {Measures.count} facial lengths and colours. {penalty}"
 
     def describe_training(self, tasks: Sequence[Task]) -> str:

@@ -1,4 +1,4 @@
-"""Chooses between float32 and bfloat16, which is several times as fast where a CPU has it."""
+"""Chooses between float32 and half precision, which is several times as fast where it is native."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from typing import Literal
 
 from raytraits.errors import RaytraitsError
 
-Precision = Literal["float32", "bfloat16"]
+Precision = Literal["float32", "bfloat16", "float16"]
 VARIABLE = "RAYTRAITS_PRECISION"
 
 
@@ -17,6 +17,11 @@ def cpu_precision() -> Precision:
         case "float32" | "bfloat16" as precision:
             return precision
     raise RaytraitsError(f"{VARIABLE} must be float32 or bfloat16.")
+
+
+def gpu_precision() -> Precision:
+    """That of a frozen encoder. Every card has float16, whereas a T4 lacks bfloat16."""
+    return "float32" if os.environ.get(VARIABLE) == "float32" else "float16"
 
 
 @cache

@@ -8,7 +8,7 @@ from raytraits.models.readings import MOST_LAYERS
 Task = Literal["regression", "classification"]
 SCALE = (1.0, 7.0)
 # No trial is pruned in this first share of its epochs, since regularised trials start slowly.
-PRUNING_GRACE = 0.4
+PRUNING_GRACE = 0.1
 
 
 @dataclass(frozen=True)

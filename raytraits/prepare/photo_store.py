@@ -24,6 +24,7 @@ from raytraits.runtime.compute import Compute
 from raytraits.store.arrays import InputArray, cached_array, row_digest
 from raytraits.store.cache import Cache
 from raytraits.store.fits import embedding_method
+from raytraits.workspace import machine_folder
 
 TITLES = {Crops: "Cutting faces", Measures: "Measuring faces", Embedding: "Embedding"}
 
@@ -39,6 +40,7 @@ class Photo:
     frame: Frame | None
     patches: NDArray[np.uint8] | None
     crop_digest: bytes
+    cache: Cache
 
 
 def patches_of(photos: Iterable[Photo]) -> Patches:
@@ -46,8 +48,14 @@ def patches_of(photos: Iterable[Photo]) -> Patches:
 
 
 class PhotoStore:
-    def __init__(self, cache: Cache, size: int, compute: Compute, progress: Progress) -> None:
-        self._cache, self._size, self._compute, self._progress = cache, size, compute, progress
+    """The photos in `public` folders are cached for all workspaces, and the others for one."""
+
+    def __init__(
+        self, cache: Cache, size: int, compute: Compute, public: Sequence[Path] = ()
+    ) -> None:
+        self._cache, self._size, self._compute = cache, size, compute
+        self._progress, self._public = compute.progress, public
+        self._shared = Cache(machine_folder() / "cache") if public else cache
         self._model = find_landmark_model(Progress().say)  # a download is always announced
         self.model_digest = file_digest(self._model)
         self._method = digest(PREPARATION_VERSIONS, self.model_digest, size)
@@ -57,7 +65,9 @@ class PhotoStore:
         contents = {path: hashlib.sha256(read_photo(path)).hexdigest() for path, _ in wanted}
         keys = [digest(self._method, contents[path], frame) for path, frame in wanted]
         distinct = dict(zip(keys, wanted, strict=True))
-        photos = {key: self._stored(key, contents[path]) for key, (path, _) in distinct.items()}
+        photos = {
+            key: self._stored(key, path, contents[path]) for key, (path, _) in distinct.items()
+        }
         if missing := {key: distinct[key] for key, photo in photos.items() if photo is None}:
             self._compute.start()
             from raytraits.prepare.photo_tasks import PhotoRequest, inspect_on_ray
@@ -71,8 +81,9 @@ class PhotoStore:
                 for key, found in inspections:
                     record = {"finding": found.finding, "pose": found.pose, "frame": found.frame}
                     arrays = {n: v for n, v in vars(found).items() if isinstance(v, np.ndarray)}
-                    self._cache.write("photos", key, record, arrays)
-                    photos[key] = self._stored(key, contents[distinct[key][0]])
+                    path, _ = distinct[key]
+                    self._cache_of(path).write("photos", key, record, arrays)
+                    photos[key] = self._stored(key, path, contents[path])
                     phase.did()
         return [photos[key] or _missing_entry() for key in keys]
 
@@ -92,16 +103,23 @@ class PhotoStore:
         digests = [photo.crop_digest for photo in photos]
         return cached_array(self._cache, digests, lambda row: self._arrays(photos[row])["crop"])
 
-    def read(self, reading: Reading, photos: Sequence[tuple[Path, Photo]]) -> InputArray:
+    def count_unread(self, reading: Reading, photos: Sequence[Photo]) -> int:
+        pairs = zip(self._keys(reading, photos), photos, strict=True)
+        return sum(not photo.cache.path("readings", key).exists() for key, photo in pairs)
+
+    def _keys(self, reading: Reading, photos: Iterable[Photo]) -> list[str]:
         method: object = reading
         if isinstance(reading, Embedding):
             method = embedding_method(reading, self._compute.hardware.device)
         elif isinstance(reading, Measures):  # crops depend on dlib only through their frame
             method = dlib.__version__, self.model_digest
         method = digest(DECODING_VERSIONS, method)
-        keys = [digest(method, photo.content_digest, photo.frame) for _, photo in photos]
+        return [digest(method, photo.content_digest, photo.frame) for photo in photos]
+
+    def read(self, reading: Reading, photos: Sequence[tuple[Path, Photo]]) -> InputArray:
+        keys = self._keys(reading, (photo for _, photo in photos))
         distinct = dict(zip(keys, photos, strict=True))
-        stored = ((key, self._cache.read("readings", key)) for key in distinct)
+        stored = ((key, photo.cache.read("readings", key)) for key, (_, photo) in distinct.items())
         digests = {key: row_digest(entry[1]["values"]) for key, entry in stored if entry}
         if missing := {key: photo for key, photo in distinct.items() if key not in digests}:
             self._compute.start()
@@ -114,26 +132,30 @@ class PhotoStore:
             ]
             with self._progress.phase(TITLES[type(reading)], len(requests), "photos") as phase:
                 for key, values in read_on_ray(requests, reading, self._compute):
-                    self._cache.write("readings", key, {}, {"values": values})
+                    distinct[key][1].cache.write("readings", key, {}, {"values": values})
                     digests[key] = row_digest(values)
                     phase.did()
 
         def row_at(row: int) -> Inputs:
-            return (self._cache.read("readings", keys[row]) or _missing_entry())[1]["values"]
+            cache = distinct[keys[row]][1].cache
+            return (cache.read("readings", keys[row]) or _missing_entry())[1]["values"]
 
         return cached_array(self._cache, [digests[key] for key in keys], row_at)
 
     def _arrays(self, photo: Photo) -> Arrays:
-        return (self._cache.read("photos", photo.key) or _missing_entry())[1]
+        return (photo.cache.read("photos", photo.key) or _missing_entry())[1]
 
-    def _stored(self, key: str, content_digest: str) -> Photo | None:
-        if (entry := self._cache.read("photos", key)) is None:
+    def _cache_of(self, path: Path) -> Cache:
+        return self._shared if any(map(path.is_relative_to, self._public)) else self._cache
+
+    def _stored(self, key: str, path: Path, content_digest: str) -> Photo | None:
+        if (entry := (cache := self._cache_of(path)).read("photos", key)) is None:
             return None
         record, arrays = entry
         frame = record["frame"] and Frame(*record["frame"])
         crop_digest = row_digest(arrays["crop"]) if "crop" in arrays else b""
         finding, pose, patches = record["finding"], record["pose"], arrays.get("patches")
-        return Photo(key, content_digest, finding, pose, frame, patches, crop_digest)
+        return Photo(key, content_digest, finding, pose, frame, patches, crop_digest, cache)
 
 
 def _missing_entry() -> NoReturn:

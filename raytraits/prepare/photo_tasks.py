@@ -27,7 +27,7 @@ from raytraits.store.fits import VERSIONS
 
 BYTES_AT_ONCE = 256_000_000
 PHOTOS_AT_ONCE, EMBEDDED_AT_ONCE = 5_000, 2_000
-PHOTOS_PER_TASK, EMBEDDED_PER_THREAD = 40, 4
+PHOTOS_PER_TASK, EMBEDDED_PER_THREAD, EMBEDDED_PER_GPU_TASK = 40, 4, 64
 # Threads share one copy of the encoder, which spares a laptop's memory. More would wait for Python.
 MOST_THREADS = 4
 
@@ -65,7 +65,8 @@ def read_on_ray(
     # A cluster's nodes may have too few cores for an actor with several threads.
     actors = math.ceil(slots / MOST_THREADS) if compute.is_local and not hardware.gpus else slots
     cores, threads = slots // actors, math.ceil(slots / actors)  # so that no core is left idle
-    embed, size = partial(_embed, VERSIONS, reading, threads), threads * EMBEDDED_PER_THREAD
+    embed = partial(_embed, VERSIONS, reading, threads)
+    size = EMBEDDED_PER_GPU_TASK if hardware.gpus else threads * EMBEDDED_PER_THREAD
     for start in range(0, len(requests), EMBEDDED_AT_ONCE):
         # Cut first: the encoder loads once per batch, and few large photos would fit in one.
         views = list(_map_photos(cut, requests[start : start + EMBEDDED_AT_ONCE]))

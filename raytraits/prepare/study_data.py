@@ -25,6 +25,7 @@ from raytraits.store.cache import Cache
 from raytraits.study.schema import Study
 
 NAMES = ["dataset", "image", "person"]
+PUBLIC_LAYOUTS = ("omi",)  # generated faces, which no workspace need keep to itself
 PREVIEW_SIZE = 64  # of the crops on contact sheets, if no model reads crops
 
 
@@ -89,7 +90,8 @@ def prepare(study: Study, readings: list[Reading], cache: Cache, compute: Comput
 
     # Finding a face cuts a crop anyway, so cut it at a size that some model reads.
     sizes = [reading.size for reading in readings if isinstance(reading, Crops)]
-    store = PhotoStore(cache, min(sizes, default=PREVIEW_SIZE), compute, progress)
+    public = [faces.path("") for faces in sets.values() if faces.dataset.layout in PUBLIC_LAYOUTS]
+    store = PhotoStore(cache, min(sizes, default=PREVIEW_SIZE), compute, public)
     _inspect(sets, target, store)
     _require_people(study, target, target.kept.person)
     kept = _one_table([target], [target.kept])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from raytraits.errors import RaytraitsError
-from raytraits.models.precision import Precision, cpu_precision
+from raytraits.models.precision import Precision, cpu_precision, gpu_precision
 
 MAX_FITS_PER_GPU = 4  # a small network leaves most of a GPU idle
 INPUTS_SHARE = 0.25  # the faces may take this much of a fit's GPU memory
@@ -28,8 +28,8 @@ class Hardware:
 
     @property
     def precision(self) -> Precision:
-        """A cluster's CPUs are taken to be like the driver's."""
-        return "float32" if self.gpus else cpu_precision()
+        """That of frozen encoders. A cluster's CPUs are taken to be like the driver's."""
+        return gpu_precision() if self.gpus else cpu_precision()
 
     @property
     def workers(self) -> int:

@@ -8,7 +8,6 @@ mailbox, and `_TrialEnds` has the searcher pass it to the queue.
 """
 
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
@@ -27,6 +26,7 @@ from raytraits.runtime import compat
 from raytraits.runtime.attempts import DEATH, Attempts, Cause, Failure, cause_of
 from raytraits.runtime.compute import Compute
 from raytraits.runtime.hardware import Placement
+from raytraits.runtime.jobs import run_job
 from raytraits.runtime.mailbox import Mailbox
 from raytraits.runtime.session import environment, quiet_ray
 from raytraits.runtime.train import TrainWorker, packed, run_on_group
@@ -214,7 +214,9 @@ class FitActor(tune.Trainable):
     def fit(self, job: Job) -> Outcome:
         inputs = self._inputs
         try:
-            outcome = _fit_and_predict(job, inputs, self._experiment.parents)
+            outcome = run_job(
+                job, inputs.of(job.fit.shape), self._experiment.parents, inputs.device
+            )
         except Exception as error:  # such as a lack of memory: the trial fails, the actor goes on
             cause = cause_of(error)
             if cause.kind is Failure.REFUSAL or self._experiment.placement.per_gpu:
@@ -228,20 +230,9 @@ def _fit_in_group(
     experiment: Experiment, job: Job, reply: Callable[[Outcome], None], worker: TrainWorker
 ) -> None:
     inputs = WorkerInputs(experiment.inputs, worker.device)
-    outcome = _fit_and_predict(job, inputs, experiment.parents)
+    outcome = run_job(job, inputs.of(job.fit.shape), experiment.parents, worker.device)
     if worker.rank == 0:
         reply(replace(outcome, places=worker.places))
-
-
-def _fit_and_predict(job: Job, inputs: WorkerInputs, parents: dict[str, Model]) -> Outcome:
-    started, shape, device = time.monotonic(), job.fit.shape, inputs.device
-    faces, parent = inputs.of(shape), parents[job.parent] if job.parent else None
-    outcome = shape.fit(job.fit, faces, parent, device)
-    if outcome.model is not None and job.predicts is not None:
-        predictions = shape.predict(outcome.model, faces, job.predicts, device)
-        outcome = replace(outcome, predictions=predictions)
-    model = outcome.model if job.keeps_model else None
-    return replace(outcome, model=model, seconds=time.monotonic() - started)
 
 
 class _TrialEnds(tune.Callback):

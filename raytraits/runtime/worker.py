@@ -8,6 +8,7 @@ from functools import cache, partial
 
 import ray
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from raytraits.errors import RaytraitsError
@@ -72,6 +73,7 @@ def prepare_worker(driver_versions: tuple[object, ...]) -> torch.device:
         libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
     # One thread per fit: the numbers then do not depend on how many cores there are.
     torch.set_num_threads(1)
+    threadpool_limits(1, "blas")
     # Optimiser moments decay into denormals, which are many times slower to compute with.
     torch.set_flush_denormal(True)
     use_repeatable_arithmetic()

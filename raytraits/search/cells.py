@@ -10,6 +10,8 @@ from raytraits.models.settings import SCALE
 from raytraits.statistics.folds import ROUNDING, Floats, Fold, FoldId, Groups, hold_out, outer_folds
 from raytraits.study.schema import Arm, Study
 
+FEWEST_ON_CURVE, MOST_OF_CURVE = 10, 0.8  # its sizes double, up to this share of the people
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -23,6 +25,13 @@ class Cell:
     training: Examples
     test: Rows
     parent: str | None
+    leaves_people_out: bool
+    fewer: dict[int, Examples]  # for the learning curve: the faces of so many training people
+
+    @property
+    def judged_by(self) -> Examples:
+        """The faces whose losses compare its trials."""
+        return self.training if self.leaves_people_out else self.inner_validation
 
 
 def plan_folds(study: Study, groups: Groups, ratings: Floats) -> list[Fold]:
@@ -60,7 +69,18 @@ def plan_cell(
         return Examples(rows[part], labels[part], people=people)
 
     inner, held = map(examples, hold_out(groups[rows], study.validation_share, seed))
-    return Cell(arm, fold.id, seed, inner, held, examples(np.arange(len(rows))), fold.test, parent)
+    whole, left_out, fewer = examples(np.arange(len(rows))), study.leaves_people_out(arm), {}
+    if study.kind(arm.model).leaves_people_out and arm.task == "regression":
+        people, size = (
+            np.random.default_rng(seed).permutation(np.unique(groups[rows])),
+            FEWEST_ON_CURVE,
+        )
+        while size <= MOST_OF_CURVE * len(people):
+            some = examples(np.flatnonzero(np.isin(groups[rows], people[:size])))
+            if not np.isnan(some.labels).all(0).any():
+                fewer[size] = some
+            size *= 2
+    return Cell(arm, fold.id, seed, inner, held, whole, fold.test, parent, left_out, fewer)
 
 
 def seen_people(fold: Fold, people: Groups) -> int:

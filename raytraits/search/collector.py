@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from itertools import product
 
 import numpy as np
@@ -10,12 +10,14 @@ import pandas as pd
 
 from raytraits.models.fit import WEIGHT_OF, FoldResult, Labels, Model
 from raytraits.models.settings import Task
+from raytraits.search.cells import Cell
+from raytraits.search.selection import select
 from raytraits.statistics.folds import Floats, Fold, FoldId, Groups
 from raytraits.statistics.scores import ARM, score
 from raytraits.study.schema import FLOOR, SELECTED, Arm, Study
 
 BEFORE_SETTINGS = [*ARM, "repeat", "fold", "trial", "status", "inner_loss"]
-AFTER_SETTINGS = ["best_epoch", "epochs_run", "winner", "selected", "reason"]
+AFTER_SETTINGS = ["best_epoch", "epochs_run", "winner", "arm_loss", "selected", "reason"]
 
 
 class Collector:
@@ -25,12 +27,13 @@ class Collector:
         self._study, self._ratings, self._folds = study, ratings, folds
         self._faces = faces[["image", "person"]].assign(group=groups)
         self._results: dict[tuple[Arm, FoldId], FoldResult] = {}
+        self._cells: dict[tuple[Arm, FoldId], Cell] = {}
 
-    def add(self, arm: Arm, fold: FoldId, result: FoldResult) -> None:
-        self._results[arm, fold] = result
+    def add(self, cell: Cell, result: FoldResult) -> None:
+        self._cells[cell.arm, cell.fold], self._results[cell.arm, cell.fold] = cell, result
 
-    def result(self, arm: Arm, fold: FoldId) -> FoldResult:
-        return self._results[arm, fold]
+    def judged(self, arm: Arm, fold: FoldId) -> tuple[Cell, FoldResult]:
+        return self._cells[arm, fold], self._results[arm, fold]
 
     def fold_scores(self, arm: Arm, fold: FoldId) -> pd.DataFrame | None:
         if self._results[arm, fold].refit.status != "complete":
@@ -75,13 +78,23 @@ class Collector:
         return failures
 
     def _selected(self, task: Task, fold: Fold) -> Arm | None:
-        """Choose the best arm from this fold alone, since other folds train on its test faces."""
-        losses = {
-            arm: winner.outcome.best_loss
-            for arm in self._study.arms
-            if arm.task == task and (winner := self._results[arm, fold.id].winner)
-        }
-        return min(losses, key=losses.__getitem__, default=None)
+        return select([self.judged(arm, fold.id) for arm in self._study.arms if arm.task == task])
+
+    def learning_curve(self) -> pd.DataFrame:
+        """Score each closed-form arm by how many people it was trained on."""
+        rows, failures = [], self.failures()
+        people = round(np.mean([self._faces.group.iloc[f.training].nunique() for f in self._folds]))
+        for arm in (arm for arm in self._study.arms if arm not in failures):
+            folds = [self._results[arm, fold.id].with_fewer for fold in self._folds]
+            sizes = {n: [own[n] for own in folds] for n in folds[0] if all(n in f for f in folds)}
+            sizes |= {people: [self._tested(arm, fold) for fold in self._folds]} if sizes else {}
+            for size, tested in sizes.items():
+                blocks = [self._rows(arm, *pair) for pair in zip(self._folds, tested, strict=True)]
+                scores = score(pd.concat(blocks, ignore_index=True), resamples=0)
+                r2 = scores[scores.metric == "r2"]
+                pairs = zip(r2.trait, r2.value, strict=True)
+                rows += [(*astuple(arm), trait, size, value) for trait, value in pairs]
+        return pd.DataFrame(rows, columns=[*ARM, "trait", "people", "r2"])
 
     def _prediction_blocks(self) -> Iterator[pd.DataFrame]:
         failures = self.failures()
@@ -135,6 +148,7 @@ class Collector:
                     "best_epoch": trial.best_epoch,
                     "epochs_run": len(outcome.training_loss),
                     "winner": won,
+                    "arm_loss": float(np.mean(result.fair_losses)) if won else None,  # type: ignore[arg-type]
                     "selected": won and arm == self._selected(arm.task, fold),
                     "reason": outcome.reason,
                 }
@@ -142,7 +156,7 @@ class Collector:
         settings = self._study.setting_names
         weights = [name for row in rows for name in row if name.startswith(WEIGHT_OF)]
         columns = [*BEFORE_SETTINGS, *dict.fromkeys([*settings, *weights]), *AFTER_SETTINGS]
-        table = pd.DataFrame(rows, columns=columns).astype({"inner_loss": "float64"})
+        table = pd.DataFrame(rows, columns=columns).astype({"inner_loss": float, "arm_loss": float})
         # A column of whole numbers with gaps would otherwise be written as decimals.
         decimal = {name for row in rows for name, value in row.items() if type(value) is float}
         whole = {name for row in rows for name, value in row.items() if type(value) is int}

@@ -12,19 +12,20 @@ from raytraits.models.fit import Examples, Fit, Inputs
 from raytraits.models.readings import Crops, Embedding, Measures, Reading
 from raytraits.models.training.batches import CPU
 from raytraits.models.training.embedding import embed
+from raytraits.models.training.gaussian_process import BORROWED
 from raytraits.search.cells import Cell
 from raytraits.search.plan import Plan
 from raytraits.search.trials import BATCH
 
 TIMED_SECONDS = 1.0
 VALIDATION_COST = 1 / 3  # relative to training, since it has no backward pass
-START_SECONDS, TRAIN_START_SECONDS, SECONDS_PER_FIT = 30, 20, 0.1
+START_SECONDS, TRAIN_START_SECONDS, ENCODER_START_SECONDS, SECONDS_PER_FIT = 12, 15, 8, 0.1
 # This share of the training remains if pruning, early stopping and frozen layers save the most.
-LEAST_SHARE = 0.45
+LEAST_SHARE = 0.35
 
 
 def estimate(plan: Plan, cores: int) -> tuple[float, float]:
-    """Return the least and the most seconds on these cores, if no fit or embedding is cached."""
+    """Return the least and the most seconds on these cores, if no fit is cached."""
     study, cells = plan.study, plan.trained_cells
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # a fit has one thread
@@ -32,7 +33,7 @@ def estimate(plan: Plan, cores: int) -> tuple[float, float]:
         with torch.random.fork_rng(devices=[]):
             examples = {cell.arm.model: plan.first_job(cell).fit for cell in cells}
             per_face = {model: _seconds_per_face(fit) for model, fit in examples.items()}
-            embedding = _embedding_seconds(plan)
+            embedding = _embedding_seconds(plan, cores)
     finally:
         torch.set_num_threads(threads)
     chains = [
@@ -43,7 +44,7 @@ def estimate(plan: Plan, cores: int) -> tuple[float, float]:
     longest = max(sum(chain.values()) for chain in chains)
     pretraining = max(longest / (study.pretraining.workers or 1), sum(stages.values()) / cores)
     tuning = sum(per_face[cell.arm.model] * _cell_passes(plan, cell) for cell in cells)
-    fixed = START_SECONDS + (TRAIN_START_SECONDS if stages else 0) + embedding / cores
+    fixed = START_SECONDS + (TRAIN_START_SECONDS if study.chains else 0) + embedding
     fixed += SECONDS_PER_FIT * len(cells) * (study.trials + 1)
     work = pretraining + tuning / min(cores, BATCH * len(cells))
     return fixed + LEAST_SHARE * work, fixed + work
@@ -54,24 +55,29 @@ def _cell_passes(plan: Plan, cell: Cell) -> float:
     epochs: float = stated.epochs
     if study.trials > 1 and (span := study.searched(cell.arm).get("epochs")):
         epochs = float(np.mean(np.array(span.choices or (span.low, span.high), float)))
+    if cell.leaves_people_out:
+        decompositions = len(BORROWED) if cell.parent else 1
+        return decompositions * (study.trials + 2) * len(cell.training.rows)
     trial = len(cell.inner_training.rows) + VALIDATION_COST * len(cell.inner_validation.rows)
     return epochs * (study.trials * trial + len(cell.training.rows))
 
 
 def _passes(fit: Fit) -> float:
     held = len(fit.validation.rows) if fit.validation else 0
-    return fit.loop_settings.epochs * (len(fit.training.rows) + VALIDATION_COST * held)
+    return fit.settings.epochs * (len(fit.training.rows) + VALIDATION_COST * held)
 
 
-def _embedding_seconds(plan: Plan) -> float:
+def _embedding_seconds(plan: Plan, cores: int) -> float:
     used: dict[Embedding, set[str]] = {}
     for arm in plan.study.trained_arms:
         if isinstance(reading := plan.shapes[arm.model].reads, Embedding):
             used.setdefault(reading, set()).update(plan.study.trained_on(arm))
-    return sum(
-        _timed(partial(_noise, reading, 1)) * sum(len(plan.data.sets[name].kept) for name in names)
-        for reading, names in used.items()
-    )
+    seconds = 0.0
+    for reading, names in used.items():
+        photos = [photo for name in names for photo in plan.data.sets[name].kept.photo]
+        if count := plan.data.store.count_unread(reading, photos):
+            seconds += ENCODER_START_SECONDS + count * _timed(partial(_noise, reading, 1)) / cores
+    return seconds
 
 
 def _seconds_per_face(fit: Fit) -> float:

@@ -34,7 +34,17 @@ from raytraits.store.fits import LIBRARIES, METHOD_VERSION
 from raytraits.study.schema import FLOOR, Arm, Study
 from raytraits.workspace import Workspace
 
-PACKAGES = "raytraits", *LIBRARIES, "ray", "optuna", "mlflow", "numpy", "pandas", "scikit-learn"
+PACKAGES = (
+    "raytraits",
+    *LIBRARIES,
+    "ray",
+    "optuna",
+    "mlflow",
+    "numpy",
+    "scipy",
+    "pandas",
+    "scikit-learn",
+)
 
 
 def write_results(
@@ -55,6 +65,7 @@ def write_results(
         "predictions": collector.predictions(),
         "trials": collector.trials(),
         "weights": _weights(study, collector),
+        "learning_curve": collector.learning_curve(),
         "raters": raters.table,
         "rater_group_means": raters.group_means,
     }
@@ -82,7 +93,7 @@ def _provenance(plan: Plan, history: dict[Arm, ArmHistory], collector: Collector
         "pretraining_workers": plan.stage_workers,
         "landmark_model_sha256": data.store.model_digest,
         "datasets": {name: _dataset(faces) for name, faces in data.sets.items()},
-        "models": {model: dump_shape(shape) for model, shape in plan.shapes.items()},
+        "models": {m: dump_shape(s) | {"version": s.version} for m, s in plan.shapes.items()},
         "pretraining": pretraining,
         "test_photos_of_seen_people": sum(seen_people(f, data.target_groups) for f in plan.folds),
         "fits_by_place": collector.places(),

@@ -9,7 +9,6 @@ from raytraits.errors import RaytraitsError
 from raytraits.files import digest
 from raytraits.models.base import Shape
 from raytraits.models.encoder_files import pin_encoder
-from raytraits.models.fit import Fit
 from raytraits.models.readings import Embedding, Reading
 from raytraits.prepare.study_data import Prepared, prepare
 from raytraits.progress import Progress
@@ -17,6 +16,7 @@ from raytraits.runtime.compute import Compute
 from raytraits.runtime.hardware import Hardware, Placement
 from raytraits.search.cells import Cell, plan_cell, plan_folds
 from raytraits.search.pretraining import Chains, PlannedStage, group_size, plan_stages
+from raytraits.search.trials import first_trial
 from raytraits.statistics.folds import Fold
 from raytraits.store.arrays import InputArrays
 from raytraits.store.cache import Cache
@@ -114,9 +114,7 @@ class Plan:
         return [cell for cell in self.cells if cell.arm.model in self.shapes]
 
     def first_job(self, cell: Cell) -> Job:
-        arm, inner = cell.arm, (cell.inner_training, cell.inner_validation)
-        shape, stated = self.shapes[arm.model], self.study.settings(arm)
-        fit = Fit(shape, arm.task, self.study.traits, stated, cell.seed, *inner)
+        fit = first_trial(self.study, cell, self.shapes[cell.arm.model])
         return self.fit_jobs.job(fit, cell.parent, keeps_model=False)
 
     def placements(self, hardware: Hardware, gpu_bytes: int) -> dict[Shape, Placement]:

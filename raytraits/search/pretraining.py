@@ -10,10 +10,11 @@ import pandas as pd
 from raytraits.files import digest
 from raytraits.models.base import Shape
 from raytraits.models.fit import Examples, Fit, Outcome, Rows
-from raytraits.models.settings import Task
+from raytraits.models.settings import AnySettings, Task
 from raytraits.prepare.study_data import Prepared
 from raytraits.runtime.compute import Compute
 from raytraits.runtime.hardware import Hardware
+from raytraits.runtime.jobs import run_stage_in_driver
 from raytraits.statistics.folds import hold_out
 from raytraits.store.arrays import InputArray, InputArrays
 from raytraits.store.cache import Cache
@@ -40,8 +41,9 @@ def plan_stages(
         chain = chains[arm] = []
         for stage in study.stages(arm):
             parent, shape = chain[-1].job if chain else None, shapes[arm.model]
-            idle = study.kind(arm.model).idle_settings
-            stated = replace(study.pretraining, **stage.pretraining | idle)
+            idle, stated = study.kind(arm.model).idle_settings, study.settings(arm)
+            if not shape.closed_form:
+                stated = replace(study.pretraining, **stage.pretraining | idle)
             names, array = sorted(stage.datasets), arrays[shape.reads]
             fit = _stage_fit(study, shape, data, array, names, stated, parent)
             job = jobs.job(fit, parent.key if parent else None, keeps_model=True)
@@ -55,7 +57,7 @@ def _stage_fit(
     data: Prepared,
     array: InputArray,
     names: list[str],
-    stated: StageSettings,
+    stated: AnySettings,
     parent: Job | None,
 ) -> Fit:
     sets = [data.sets[name] for name in names]
@@ -67,6 +69,11 @@ def _stage_fit(
     values = labels.reindex(columns=list(outputs)).to_numpy(np.float32)
     rows = np.concatenate([faces.kept.row for faces in sets])
     source = np.repeat(np.arange(len(sets)), [len(faces.kept) for faces in sets])
+    groups = data.source_groups[rows]
+    if not isinstance(stated, StageSettings):
+        people = np.unique(groups, return_inverse=True)[1]
+        whole = Examples(array.locate(rows), values, people=people, sets=source)
+        return Fit(shape, task, outputs, stated, 0, whole)
     balanced = stated.sampling == "balanced" and len(sets) > 1
 
     def examples(positions: Rows) -> Examples:
@@ -74,7 +81,7 @@ def _stage_fit(
         weights = (1 / sizes).astype(np.float32) if balanced else None
         return Examples(array.locate(rows[positions]), values[positions], weights)
 
-    settings, groups = stated.settings, data.source_groups[rows]
+    settings = stated.settings
     if settings.patience is None or len(set(groups)) < 2:
         return Fit(shape, task, outputs, settings, study.seed, examples(np.arange(len(rows))))
     training, validation = map(examples, hold_out(groups, study.validation_share, study.seed))
@@ -105,6 +112,13 @@ def pretrain(
     """Run the stages that the cache lacks, and return the outcomes of all by their keys."""
     jobs: dict[str, Job] = {stage.job.key: stage.job for stage in stages}
     outcomes = {key: outcome for key in jobs if (outcome := store.outcome(key))}
+    if solved := [job for job in _unfinished(jobs.values(), outcomes) if job.fit.shape.closed_form]:
+        with compute.progress.phase("Fitting the sources", len(solved), "stages") as phase:
+            for job in solved:
+                parent = outcomes[job.parent].model if job.parent else None
+                outcomes[job.key] = run_stage_in_driver(job, arrays, parent)
+                store.save_outcome(job.key, outcomes[job.key])
+                phase.did()
     if not (waiting := _unfinished(jobs.values(), outcomes)):
         return outcomes
     compute.start()

@@ -18,6 +18,7 @@ from raytraits.models.base import Shape
 from raytraits.models.fit import Fit, FoldResult, Outcome, Trial
 from raytraits.models.settings import PRUNING_GRACE, AnySettings
 from raytraits.search.cells import Cell
+from raytraits.search.selection import contenders, with_fair_losses
 from raytraits.store.fits import Job, JobFactory
 from raytraits.study.schema import Study
 from raytraits.study.space import Range
@@ -31,11 +32,34 @@ Search = Generator[list[Job], list[Outcome], FoldResult]
 def search_cell(
     study: Study, cell: Cell, shape: Shape, factory: JobFactory, on_trial: Callable[[Trial], None]
 ) -> Search:
+    result = with_fair_losses((yield from _search(study, cell, shape, factory, on_trial)), cell)
+    # The winner's settings were chosen on all the training people, so these take the stated ones.
+    smaller = [replace(refit_of(study, cell, shape), training=own) for own in cell.fewer.values()]
+    jobs = [factory.job(fit, cell.parent, keeps_model=False, predicts=cell.test) for fit in smaller]
+    outcomes = zip(cell.fewer, (yield jobs) if jobs else (), strict=True)
+    fewer = {size: one.predictions for size, one in outcomes if one.predictions is not None}
+    return replace(result, with_fewer=fewer)
+
+
+def refit_of(study: Study, cell: Cell, shape: Shape) -> Fit:
+    stated = study.settings(cell.arm)
+    return Fit(shape, cell.arm.task, study.traits, stated, cell.seed, cell.training)
+
+
+def first_trial(study: Study, cell: Cell, shape: Shape) -> Fit:
+    refit = refit_of(study, cell, shape)
+    if cell.leaves_people_out:
+        return replace(refit, leaves_people_out=True)
+    return replace(refit, training=cell.inner_training, validation=cell.inner_validation)
+
+
+def _search(
+    study: Study, cell: Cell, shape: Shape, factory: JobFactory, on_trial: Callable[[Trial], None]
+) -> Search:
     stated, space = study.settings(cell.arm), study.searched(cell.arm)
-    refit = Fit(shape, cell.arm.task, study.traits, stated, cell.seed, cell.training)
-    inner = replace(refit, training=cell.inner_training, validation=cell.inner_validation)
+    refit, inner = refit_of(study, cell, shape), first_trial(study, cell, shape)
     job = partial(factory.job, parent=cell.parent)
-    trial_job = partial(job, keeps_model=False, predicts=cell.inner_validation.rows)
+    trial_job = partial(job, keeps_model=False, predicts=cell.judged_by.rows)
     refit_job = partial(job, keeps_model=True, predicts=cell.test)
 
     suggester = Suggester(stated, space, cell.seed)
@@ -57,10 +81,9 @@ def search_cell(
     if not study.trials:
         (outcome,) = yield [refit_job(refit)]
         return FoldResult(trials, None, outcome)
-    usable = [trial for trial in trials if trial.outcome.status == "complete"]
     failure = f"no trial was usable; trial 0 {trials[0].outcome.status}: {trials[0].outcome.reason}"
     # If the best settings diverge on the whole training fold, the next best are tried.
-    for winner in sorted(usable, key=lambda trial: trial.outcome.best_loss):
+    for winner in contenders(trials, cell):
         chosen = replace(stated, **winner.settings)
         fit = replace(refit, settings=chosen, stop_after=winner.best_epoch)
         (outcome,) = yield [refit_job(fit)]

@@ -20,7 +20,7 @@ METHOD_VERSION, EMBEDDING_VERSION = 2, 2
 LIBRARIES = ("torch", "transformers")
 # What each device's arithmetic is called in keys. Change a name when its rounding changes.
 ARITHMETIC = {"cpu": "cpu", "cuda": "cuda without TF32"}
-PREDICTIONS = "__predictions__"
+ARRAYS = ("predictions", "face_losses")  # an outcome's, which are stored beside its weights
 
 
 @cache
@@ -36,7 +36,8 @@ def embedding_method(reading: Embedding, device: str) -> str:
     """Hash what decides an embedding besides its crops. The encoder's name and path do not."""
     libraries = [*map(_version, LIBRARIES)]
     encoder = reading.encoder.sha256, reading.crops, reading.precision
-    return digest(EMBEDDING_VERSION, libraries, ARITHMETIC[device], encoder)
+    arithmetic = ARITHMETIC[device] + (", in batches" if device == "cuda" else "")
+    return digest(EMBEDDING_VERSION, libraries, arithmetic, encoder)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,18 +85,18 @@ class FitStore:
         if (entry := self.cache.read("fits", key)) is None:
             return None
         record, arrays = entry
-        model, predictions = None, arrays.pop(PREDICTIONS, None)
+        model, own = None, {name: arrays.pop(f"__{name}__", None) for name in ARRAYS}
         if about := record["model"]:
             shape = load_shape(about["shape"])
             model = Model(shape, about["task"], tuple(about["outputs"]), arrays)
         record |= {key: tuple(value) for key, value in record.items() if isinstance(value, list)}
-        return replace(Outcome(**record), model=model, predictions=predictions)
+        return replace(Outcome(**record), model=model, **own)  # type: ignore[arg-type]
 
     def save_outcome(self, key: str, outcome: Outcome) -> None:
         if outcome.status == "failed":  # a crash says nothing about the next attempt
             return
-        record = asdict(replace(outcome, model=None, predictions=None))
-        arrays = {} if outcome.predictions is None else {PREDICTIONS: outcome.predictions}
+        record = vars(outcome).copy()
+        arrays = {f"__{n}__": own for n in ARRAYS if (own := record.pop(n)) is not None}
         if model := outcome.model:
             shape = dump_shape(model.shape)
             record["model"] = {"shape": shape, "task": model.task, "outputs": model.outputs}

@@ -57,11 +57,10 @@ def _check_regimes(study: "Study") -> None:
         raise ValueError(f"regimes.{name}: no model runs it; remove it")
     for arm in arms:
         kind = study.kind(arm.model)
-        if study.stages(arm) and not kind.can_pretrain:
+        if study.stages(arm) and not (kind.is_network or kind.leaves_people_out):
             raise ValueError(
                 f"models.{arm.model}: is solved in one step, so the pretraining of {arm.regime} "
                 f"would do nothing. Give it regimes: [{next(iter(plain), 'one with no stages')}]"
-                + kind.pretraining_advice
             )
         for name in study.regimes[arm.regime].changes(arm.task):
             if name in kind.idle_settings or "training" not in kind.sections:

@@ -103,6 +103,10 @@ class Study(Section):
     def stages(self, arm: Arm) -> tuple[Stage, ...]:
         return () if self.members(arm) else self.regimes[arm.regime].stages
 
+    def leaves_people_out(self, arm: Arm) -> bool:
+        """Whether the arm is judged by all training people, and not by a validation split."""
+        return all(self.kind(one.model).leaves_people_out for one in self.members(arm) or [arm])
+
     def trained_on(self, arm: Arm) -> list[str]:
         stages = [stage for one in self.members(arm) or [arm] for stage in self.stages(one)]
         return list(dict.fromkeys([self.target, *(name for s in stages for name in s.datasets)]))
@@ -120,7 +124,8 @@ class Study(Section):
         own = {name: Range.model_validate(span) for name, span in entry.kind.default_space.items()}
         default = self.space if "space" in entry.kind.sections else own
         space = default if entry.space is None else entry.space
-        return {name: span for name, span in space.items() if name not in self._held_fixed(arm)}
+        fixed = {*self._held_fixed(arm), *(entry.kind.stage_settings if self.stages(arm) else ())}
+        return {name: span for name, span in space.items() if name not in fixed}
 
     def _held_fixed(self, arm: Arm) -> dict[str, Any]:
         # Freezing layers that have learnt nothing only cripples the arm.
@@ -151,8 +156,9 @@ class Study(Section):
 
     @property
     def chains(self) -> int:
-        """The number of sequences of pretraining stages that can run independently."""
-        firsts = [(arm.model, stage) for arm in self.arms for stage in self.stages(arm)[:1]]
+        """The number of sequences of networks' stages that can run independently."""
+        networks = [arm for arm in self.arms if self.kind(arm.model).is_network]
+        firsts = [(arm.model, stage) for arm in networks for stage in self.stages(arm)[:1]]
         return len(
             {(m, frozenset(s.datasets), frozenset(s.pretraining.items())) for m, s in firsts}
         )

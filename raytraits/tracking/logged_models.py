@@ -21,7 +21,7 @@ def pack(results: Path, arm: str, scratch: Path) -> Path:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
 
-    from raytraits.inference.predictor import Predictor  # imports PyTorch, which is slow
+    from raytraits.inference.predictor import Predictor
 
     models, packed = scratch / "models", scratch / MODEL
     copy_for_arm(results / "models", arm, models)

@@ -16,7 +16,7 @@ from raytraits.models.readings import Embedding
 from raytraits.models.registry import dump_shape, load_shape
 from raytraits.models.training.backbone import Backbone, checked_backbone
 from raytraits.models.training.batches import CPU, gather
-from raytraits.models.training.embedding import embed
+from raytraits.models.training.embedding import embed, embed_batch, frozen
 from raytraits.models.training.footprint import MARGIN, PROCESS_BYTES, training_bytes
 from raytraits.models.training.loop import train
 from tests.encoders import NAME, small_copy
@@ -236,3 +236,12 @@ def test_neither_threads_nor_neighbours_change_an_embedding(encoder, precision):
     exact = np.array(embed(replace(reading, precision="float32"), photos))
     assert alone[0].dtype == np.float32 and np.std(alone - exact) < 0.1 * exact.std(0).mean()
     assert load_shape(dump_shape(NeuralShape(reading, 4))).reads.precision == precision
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16"])
+def test_a_gpus_batches_do_not_depend_on_neighbours_either(encoder, precision):
+    backbone, photos = frozen(encoder, precision, CPU), [CROPS[n : n + 2] for n in range(3)]
+    together = embed_batch(backbone, 4, photos)
+    np.testing.assert_array_equal(embed_batch(backbone, 4, photos[2:]), together[2:])
+    exact = np.array(embed(Embedding(encoder, ("wide", "tight")), photos))
+    assert np.abs(together - exact).max() < 0.05 * exact.std()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from raytraits.models.ensemble import blend, blend_loss, blend_weights
+from raytraits.models.ensemble import blend, blend_weights, cross_validated
 from raytraits.models.fit import Examples
 
 RNG = np.random.default_rng(0)
@@ -24,4 +24,4 @@ def test_the_loss_does_not_reward_weights_that_fit_chance():
     predictions = RNG.normal(4, 1, (30, 20, 1)).astype(np.float32)
     seen = np.mean((blend(blend_weights(predictions, labels), predictions) - labels) ** 2)
     faces = Examples(np.arange(20), labels, people=np.arange(20))
-    assert blend_loss("regression", predictions, faces) > 1.5 * seen
+    assert np.mean((cross_validated(predictions, faces) - labels) ** 2) > 1.5 * seen

@@ -14,7 +14,7 @@ from tests.studies import TASKS, edit_ratings, mlflow_runs, stored, write_study
 DINO = {"encoder": "dino", "crops": ["tight"]}
 PLAIN = {"regimes": ["baseline"]}
 MODELS = {
-    "encoder": DINO | PLAIN,
+    "encoder": DINO | {"regimes": ["tuned"]},
     "neural": DINO | {"kind": "encoder", "head": "neural", "hidden_units": 16},
     "finetune": {
         "encoder": "dino",
@@ -72,7 +72,7 @@ def test_every_kind_is_scored_on_the_same_folds_and_recorded(results, study):
     assert {"ensemble (regression)", "neural transfer (regression)"} <= names
     page = (results.folder / "report.html").read_text()
     assert all(f"The model {name} was" in page for name in MODELS)
-    assert "embedding of every training photo" in (results.folder / "model-card.md").read_text()
+    assert "embedding of every training photo" not in (results.folder / "model-card.md").read_text()
     weights = pd.read_csv(results.folder / "figures/weights-landmarks-regression-baseline.csv")
     smile = weights.query("trait == 'trustworthiness' and measure == 'mouth corners raised'")
     assert smile.weight.item() > 0
@@ -126,7 +126,7 @@ def test_a_test_folds_ratings_move_no_prediction_of_it_and_nothing_is_embedded_t
 
 
 def test_check_embeds_nothing(study, tmp_path):
-    assert raytraits.check(study, out=tmp_path).refits == 2 * 8
+    assert raytraits.check(study, out=tmp_path).refits == 2 * 7
     assert not stored(tmp_path, "readings")
 
 

@@ -20,6 +20,7 @@ from tests.toys import SHAPE, toy_faces
 IMAGES, LABELS = toy_faces()
 GROUPS = np.arange(len(IMAGES)).astype(str)
 FACTORY = JobFactory({SHAPE.reads: np.arange(len(IMAGES))}, "cpu", 1)
+HELD = round(len(IMAGES) * 0.8 * 0.2)
 
 
 def searches(**changes):
@@ -42,7 +43,9 @@ def drive(search, answer):
 
 
 def with_loss(loss):
-    return Outcome("complete", "", (1.0, 1.0, 1.0), (loss + 1, loss, loss + 2))
+    curve = loss + 1, loss, loss + 2
+    faces = np.tile(curve, (HELD, 1)).T
+    return Outcome("complete", "", (1.0, 1.0, 1.0), curve, face_losses=faces)
 
 
 def by_rate(fit):
@@ -148,7 +151,8 @@ def test_pruning_limits_are_medians_of_complete_trials_after_a_grace():
     curves = [(9, 5, 6, 1, 1), (9, 7, 3, 3, 3), (9, 8)]
     earlier = [Outcome("complete", validation_loss=curve) for curve in curves]
     earlier.append(Outcome("diverged", validation_loss=(0, 0, math.nan)))
-    assert pruning_limits(earlier, 5) == (math.inf, 7, 5, 3)
+    assert pruning_limits(earlier, 5) == (9, 7, 5, 3)
+    assert pruning_limits(earlier, 20)[:3] == (math.inf, 7, 5)
 
 
 def test_only_later_batches_are_pruned_and_only_if_asked():

@@ -44,8 +44,10 @@ def test_every_input_of_a_fit_changes_its_key():
             Examples(rows, labels + 1),
             Examples(rows, labels, labels[:, 0]),
             Examples(rows, labels, people=rows),
+            Examples(rows, labels, sets=rows),
         ],
         "validation": [None, FIT.training],
+        "leaves_people_out": [True],
         "stop_after": [2],
         "prune_above": [(1.0,)],
     }

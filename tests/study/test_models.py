@@ -28,8 +28,6 @@ def load(tmp_path):
     ("keys", "message"),
     [
         ({"models": ["encodr"]}, "nearest valid one is 'encoder'"),
-        ({"models": ["encoder"], "regimes": REGIMES}, r"regimes: \[baseline\], or head: neural"),
-        ({"models": ["landmarks"], "regimes": REGIMES}, "would do nothing"),
         ({"models": {"cnn": {"regimes": ["baseline"]}}, "regimes": REGIMES}, "no model runs it"),
         ({"models": {"cnn": {"regimes": ["basline"]}}}, "nearest valid one is 'baseline'"),
         ({"models": {"cnn": {"head": "ridge"}}}, "head does nothing"),

@@ -1,18 +1,22 @@
-"""Embeds photos with a frozen encoder, as fast as a CPU can."""
+"""Embeds photos with a frozen encoder, as fast as a CPU or GPU can."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
+import numpy as np
 import torch
 from torch import nn
 
+from raytraits.errors import RaytraitsError
 from raytraits.models.fit import Images, Inputs
-from raytraits.models.precision import Precision
+from raytraits.models.precision import VARIABLE, Precision
 from raytraits.models.readings import Embedding, Encoder
 from raytraits.models.training.backbone import Backbone, checked_backbone, quiet_transformers
 from raytraits.models.training.batches import CPU, as_pixels
+
+GPU_BATCH = 16  # photos
 
 
 def embed(
@@ -20,36 +24,42 @@ def embed(
 ) -> list[Inputs]:
     """For each photo, (crops, size, size, RGB) -> (crops, layers, width).
 
-    Each photo is a batch of its own on one thread, so that neither its neighbours nor the number
-    of cores can change its rounding. The threads share one copy of the weights.
+    Each batch has one thread, and the threads share one copy of the weights. On a CPU a batch is
+    one photo, so that neither its neighbours nor the number of cores can change its rounding.
     """
-
-    @torch.inference_mode()
-    def one(crops: Images) -> Inputs:
-        features: torch.Tensor = backbone(as_pixels(torch.tensor(crops, device=device)))
-        return features.cpu().numpy()
-
-    callers_threads = torch.get_num_threads()
+    size, callers_threads = 1 if device == CPU else GPU_BATCH, torch.get_num_threads()
+    batches = [photos[start : start + size] for start in range(0, len(photos), size)]
     torch.set_num_threads(1)
     try:
-        backbone = _frozen(reading.encoder, reading.precision, device)
+        work = partial(embed_batch, frozen(reading.encoder, reading.precision, device), size)
         # Each thread has its own count of threads to compute with.
         with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            return list(pool.map(one, photos))
+            return [one for batch in pool.map(work, batches) for one in batch]
     finally:
         torch.set_num_threads(callers_threads)
 
 
+@torch.inference_mode()
+def embed_batch(backbone: Backbone, size: int, photos: Sequence[Images]) -> Inputs:
+    """A short batch is filled up, since a GPU chooses its kernels by the size of a batch."""
+    crops = np.concatenate([*photos, *[photos[0]] * (size - len(photos))])
+    features = backbone(as_pixels(torch.tensor(crops, device=backbone.mean.device)))
+    values: Inputs = features.unflatten(0, (size, -1))[: len(photos)].cpu().numpy()
+    if not np.isfinite(values).all():
+        raise RaytraitsError(f"{backbone.name} overflows. Set {VARIABLE}=float32.")
+    return values
+
+
 @cache
-def _frozen(encoder: Encoder, precision: Precision, device: torch.device) -> Backbone:
+def frozen(encoder: Encoder, precision: Precision, device: torch.device) -> Backbone:
     backbone = checked_backbone(encoder, device, precision)
+    with suppress(ValueError), quiet_transformers():  # some architectures keep their own attention
+        backbone.model.set_attn_implementation("sdpa")
     if device != CPU:
         return backbone
     # No gradient is computed. But a product with a weight that needs none may copy that weight
     # once for every token, which took most of the time in SigLIP's pooling head.
     backbone.requires_grad_(True)
-    with suppress(ValueError), quiet_transformers():  # some architectures keep their own attention
-        backbone.model.set_attn_implementation("sdpa")
     if precision == "float32" and torch.backends.mkldnn.is_available():
         # PyTorch sends only its mkldnn layout through oneDNN, which can be twice as fast.
         for layer in backbone.modules():

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -53,18 +54,22 @@ def train(
     """Train, starting from `parent` if given. With validation faces the best epoch is kept."""
     trainer, settings = Trainer(fit, inputs, parent, device), fit.loop_settings
     probe = fit.training.some(PROBE_FACES)
-    loss_before = trainer.loss(probe)
+    loss_before, _ = trainer.loss(probe)
 
     training: tuple[float, ...] = ()
     validation: tuple[float, ...] = ()
     best: Arrays = {}
+    by_face: list[Labels] = []
     if resume is not None:
         training, validation = resume.training_loss, resume.validation_loss
         best = _part("best/", resume.arrays)
         trainer.restore(resume.arrays)
 
     def ended(status: Status, reason: str, model: Model | None = None) -> Outcome:
-        return Outcome(status, reason, training, validation, model, step_seconds=seconds)
+        outcome = Outcome(status, reason, training, validation, model, step_seconds=seconds)
+        # Only trials are compared face by face, and only stages have checkpoints.
+        is_trial = by_face and resume is None and after_epoch is None
+        return replace(outcome, face_losses=np.array(by_face)) if is_trial else outcome
 
     last_epoch, seconds = fit.stop_after or settings.epochs, 0.0
     while len(training) < last_epoch and not levelled_off(validation, settings.patience):
@@ -74,7 +79,9 @@ def train(
         training += (trainer.train_epoch(len(training)),)
         seconds += time.thread_time() - started
         if fit.validation is not None:
-            validation += (trainer.loss(fit.validation),)
+            loss, each = trainer.loss(fit.validation)
+            validation += (loss,)
+            by_face.append(each)
         if not all(map(math.isfinite, training[-1:] + validation[-1:])):
             return ended("diverged", f"the loss was not finite in epoch {len(training)}")
         if validation and validation[-1] < min(validation[:-1], default=math.inf):
@@ -85,7 +92,7 @@ def train(
     limit = DIVERGED_GROWTH * max(
         loss_before, constant_loss(fit.task, torch.tensor(fit.training.labels))
     )
-    if not (loss_after := trainer.loss(probe)) <= limit:
+    if not (loss_after := trainer.loss(probe)[0]) <= limit:
         reason = f"the training loss grew from {loss_before:.3g} to {loss_after:.3g}"
         return ended("diverged", reason)
     model = Model(fit.shape, fit.task, fit.outputs, best or trainer.network.export())
@@ -176,23 +183,23 @@ class Trainer:
             self.optimizer.step()
             self.optimizer.zero_grad()
             total += loss.detach()
-        return self._sum_over_workers(total) / len(order)
+        return self._sum_over_workers(total).item() / len(order)
 
     @torch.no_grad()
-    def loss(self, examples: Examples) -> float:
+    def loss(self, examples: Examples) -> tuple[float, Labels]:
+        """Return the weighted mean loss, and the loss on each face."""
         self.network.eval()
         count = len(examples.rows)
-        weights = np.ones(count, np.float32) if examples.weights is None else examples.weights
-        total = torch.zeros((), device=self.device)
+        losses = torch.zeros(count, device=self.device)
         # A batch_size that was lowered to save memory must save it here too.
         size = min(EVALUATION_BATCH, 8 * self.settings.batch_size)
         for start in range(0, count, size)[self.rank :: self.workers]:
             batch = slice(start, start + size)
             outputs = self.network(gather(self.inputs, examples.rows[batch], self.device))
             labels = torch.tensor(examples.labels[batch], device=self.device)
-            losses = face_losses(self.fit.task, outputs, labels)
-            total += losses @ torch.tensor(weights[batch], device=self.device)
-        return self._sum_over_workers(total) / float(weights.sum())
+            losses[batch] = face_losses(self.fit.task, outputs, labels)
+        each = self._sum_over_workers(losses).cpu().numpy()
+        return float(np.average(each.astype(float), weights=examples.weights)), each
 
     def state(self, best: Arrays) -> Arrays:
         """The arrays of a checkpoint: the weights, the best weights so far, and the optimiser's."""
@@ -213,10 +220,10 @@ class Trainer:
             moment = value if name == "step" else torch.empty_like(weight).copy_(value)
             self.optimizer.state[weight][name] = moment
 
-    def _sum_over_workers(self, value: Tensor) -> float:
+    def _sum_over_workers(self, value: Tensor) -> Tensor:
         if self.workers > 1:
             distributed.all_reduce(value)
-        return value.item()
+        return value
 
 
 def _optimizer(network: Network, settings: Settings) -> torch.optim.Optimizer:

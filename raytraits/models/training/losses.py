@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from raytraits.models import fit
 from raytraits.models.fit import Labels
 from raytraits.models.settings import SCALE, Task
 
@@ -30,9 +31,7 @@ def as_predictions(task: Task, outputs: Tensor) -> Labels:
 
 def prediction_loss(task: Task, predictions: Labels, labels: Labels) -> float:
     """The mean loss of ratings or probabilities, for a model that has no logits."""
-    outputs = torch.tensor(predictions)
-    outputs = outputs if task == "regression" else outputs.logit(eps=1e-6)
-    return face_losses(task, outputs, torch.tensor(labels)).mean().item()
+    return float(fit.face_losses(task, predictions, labels).mean())
 
 
 def best_constant(task: Task, labels: Tensor) -> Tensor:

@@ -1,155 +1,215 @@
-"""Ridge regression, linear or with a Gaussian kernel, solved in closed form."""
+"""Fits ridge and kernel heads in closed form, and lets them borrow from a stage.
+
+A stage is a head like any other, which has been fitted to a source. What it predicts for the next
+set's faces joins their own features. Since all of that is linear in the same features, the result
+is again one set of weights, and a stored model needs neither the source nor any face.
+"""
 
 import math
-from collections import defaultdict
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from torch import Tensor
+from cachetools import LRUCache, cached
+from scipy.special import expit, logit
 
-from raytraits.models.fit import Arrays, Fit, Inputs, Labels, Model, Outcome, Rows
-from raytraits.models.settings import AnySettings, KernelSettings, LayerSettings, RidgeSettings
-from raytraits.models.training.losses import as_predictions, face_losses
+from raytraits.files import digest
+from raytraits.models.fit import Arrays, Fit, Inputs, Labels, Model, Outcome, Rows, face_losses
+from raytraits.models.settings import SCALE, KernelSettings, LayerSettings, RidgeSettings, Task
+from raytraits.models.training import features, gaussian_process
+from raytraits.models.training.features import Features, mean_of, scale_of
+from raytraits.models.training.gaussian_process import INTERCEPT, Floats, Problem
 
-PENALTIES = torch.logspace(-3, 3, 25, dtype=torch.float64)
-# Added to the kernel. Without an intercept, centred features give away a left-out face's rating.
-INTERCEPT = 10.0
-STEPS_PER_SPREAD = 24  # a kernel model keeps its training faces' features, as int8
+# A larger source is fitted in parts, whose weights are averaged (Zhang, Duchi & Wainwright 2015).
+FACES_PER_PART = 4000
+# A stage that learnt nothing predicts next to no variance, which must not be scaled up to 1.
+LEAST_VARIANCE = 0.05
+SHARED_BYTES = 700_000_000  # of features and kernels, which the trials of a fold share
 
 
-def solve(fit: Fit, inputs: Inputs | Tensor) -> Outcome:
-    """Each trait takes the penalty that best predicts each training person from the others."""
-    settings, examples = fit.settings, fit.training
-    assert isinstance(settings, RidgeSettings)
-    raw = _chosen(inputs, examples.rows, _layers(settings))
-    mean = raw.nanmean(0).nan_to_num()
-    spread = (raw - mean).square().nanmean(0).sqrt().nan_to_num()
-    varies = spread > 1e-6 * mean.abs()
-    state = {
-        "layers": torch.tensor([_layers(settings)]),
-        "mean": mean,
-        "scale": torch.where(varies, 1 / spread, 0),
-    }
-    features = _standardised(raw, state)
-    if isinstance(settings, KernelSettings):
-        state["support"] = (features * STEPS_PER_SPREAD).round().clamp(-127, 127).to(torch.int8)
-        state["gamma"] = torch.tensor([settings.gamma], dtype=torch.float64)
-        features = state["support"] / STEPS_PER_SPREAD
+def fit_head(fit: Fit, inputs: Inputs, parent: Model | None) -> Outcome:
+    head = _Head(fit, inputs, parent)
+    slope, offset = np.ones_like(head.centre), head.centre
+    if fit.leaves_people_out or fit.task == "classification":
+        left_out = head.leave_people_out()
+        if fit.task == "classification":
+            slope, offset = _to_logits(left_out, head.labels)
+    if fit.leaves_people_out:
+        predictions = _as_predictions(fit.task, left_out * slope + offset)
+        loss = float(face_losses(fit.task, predictions, fit.training.labels).mean())
+        return Outcome("complete", validation_loss=(loss,), predictions=predictions)
+    weights = head.weights(slope, offset)
+    return Outcome("complete", model=Model(fit.shape, fit.task, fit.outputs, weights))
 
-    labels = torch.tensor(examples.labels, dtype=torch.float64)
-    people = np.arange(len(labels)) if examples.people is None else examples.people
-    centre = labels.nanmean(0).nan_to_num()
-    duals, left_out = torch.zeros_like(labels), torch.zeros_like(labels)
-    # Traits that the same faces are rated on share one decomposition.
-    for rated in (~labels.isnan()).T.unique(dim=0):
-        if rated.any():
-            traits = (rated == ~labels.isnan().T).all(1).nonzero().ravel()
-            at = rated.nonzero(), traits
-            basis, variances = _decompose(features[rated], state)
-            duals[at], left_out[at] = _best_fit(
-                basis, variances, labels[at] - centre[traits], people[rated.numpy()], settings
+
+def fit_stage(fit: Fit, inputs: Inputs, parent: Model | None) -> Outcome:
+    """Learn each label in its own set's standard deviations, and keep `parent`'s other outputs."""
+    whole, scale = fit.training, parent.weights["scale"] if parent else None
+    assert whole.people is not None and whole.sets is not None
+    labels = np.empty_like(whole.labels)
+    for own in (whole.sets == number for number in np.unique(whole.sets)):
+        centred = whole.labels[own] - (mean := mean_of(whole.labels[own]))
+        labels[own] = centred * scale_of(centred, mean)
+    rated = (~np.isnan(labels)).sum(0)
+    part_of = whole.people % math.ceil(len(labels) / FACES_PER_PART)
+    sums: Arrays = {}
+    for part in np.unique(part_of):
+        faces = replace(whole, labels=labels).at(np.flatnonzero(part_of == part))
+        head = _Head(replace(fit, training=faces), inputs, parent, scale)
+        share = (~np.isnan(faces.labels)).sum(0) / rated.clip(1)
+        weights = head.weights(share, np.zeros_like(share))
+        sums = weights | {name: sums[name] + weights[name] for name in _learnt(sums)}
+        scale = weights["scale"]
+
+    names = [name for name, count in zip(fit.outputs, rated, strict=True) if count]
+    kept = [name not in names for name in parent.outputs] if parent else []
+    for name in _learnt(sums):
+        earlier = [parent.weights[name][..., kept]] if parent else []
+        sums[name] = np.ascontiguousarray(np.hstack([sums[name][..., rated > 0], *earlier]))
+    names += [name for name in (parent.outputs if parent else ()) if name not in names]
+    return Outcome("complete", model=Model(fit.shape, "regression", tuple(names), sums))
+
+
+def predict(model: Model, inputs: Inputs, rows: Rows) -> Labels:
+    return _as_predictions(model.task, features.outputs(model.weights, inputs, rows))
+
+
+def _learnt(weights: Arrays) -> list[str]:
+    return [name for name in ("weights", "directions", "products", "offset") if name in weights]
+
+
+@dataclass(frozen=True)
+class _Design:
+    """The training faces' features, which involve no rating."""
+
+    mean: Features
+    scale: Features
+    blocks: dict[str, Features]  # by the name of their weights
+    kernels: dict[str, Features]  # empty if the features are fewer than the faces
+
+    @property
+    def nbytes(self) -> int:
+        return sum(one.nbytes for one in (*self.blocks.values(), *self.kernels.values()))
+
+
+@cached(LRUCache(SHARED_BYTES, lambda one: one.nbytes), digest, condition=threading.Condition())
+def _design(
+    raw: Features, sets: Rows | None, scale: Features | None, kernel: bool, hashed: bool
+) -> _Design:
+    centred = raw - (mean := mean_of(raw))
+    # Each lab's camera and backdrop shift all its faces alike.
+    for own in () if sets is None else (sets == number for number in np.unique(sets)):
+        centred[own] -= mean_of(centred[own])
+    scale = scale_of(centred, mean) if scale is None else scale
+    blocks = {"weights": features.standardised(centred, scale)}
+    few = not kernel and raw.shape[1] < len(raw)
+    kernels = {} if few else {"weights": blocks["weights"] @ blocks["weights"].T}
+    if kernel:
+        lengths = np.sqrt(kernels["weights"].diagonal()).clip(1e-12)
+        kernels["directions"] = kernels["weights"] / lengths / lengths[:, None]
+        kernels["products"] = kernels["directions"] ** 2
+    if kernel and hashed:
+        blocks["directions"] = features.of_length_one(blocks["weights"])
+        blocks["products"] = products = features.hashed_products(blocks["directions"])
+        kernels["products"] = products @ products.T
+    return _Design(mean, scale, blocks, kernels)
+
+
+class _Head:
+    def __init__(
+        self, fit: Fit, inputs: Inputs, parent: Model | None, scale: Features | None = None
+    ) -> None:
+        settings, self._faces, self._parent = fit.settings, fit.training, parent
+        assert isinstance(settings, RidgeSettings)
+        self._factor = settings.penalty_factor
+        self._layers = 1 + settings.top_layers if isinstance(settings, LayerSettings) else 0
+        raw = features.chosen(inputs, self._faces.rows, self._layers)
+        # A stage's weights are per its own standard deviations, and around any set's own mean.
+        scale = parent.weights["scale"] if parent else scale
+        # Only weights need the products themselves, and a trial makes none of its own.
+        hashed, kernel = (
+            bool(parent) or not fit.leaves_people_out,
+            isinstance(settings, KernelSettings),
+        )
+        self._design = _design(raw, self._faces.sets, scale, kernel, hashed)
+        values = self._design.blocks["weights"]
+        self._variances = {"weights": len(raw) / (np.square(values).sum(dtype=float) or 1)}
+        if isinstance(settings, KernelSettings):
+            # How far a face is from the mean varies between labs, so a stage does not rely on it.
+            own = self._variances if self._faces.sets is None else {"directions": 1}
+            self._variances = dict.fromkeys(self._design.kernels, 0) | own
+            self._variances["products"] = settings.gamma
+        self.labels = self._faces.labels.astype(float)
+        self.centre = mean_of(self.labels)
+
+        theirs, borrowed = parent.outputs if parent else (), np.zeros((len(raw), 0))
+        if parent:
+            blocks = self._design.blocks.items()
+            borrowed = np.sum([block @ parent.weights[name] for name, block in blocks], 0, float)
+        self._borrowed_mean = borrowed.mean(0)
+        self._borrowed = borrowed - self._borrowed_mean
+        variances = self._borrowed.var(0) + LEAST_VARIANCE
+        # These turn the stage's predictions into `Problem.attributes` and `Problem.same_trait`.
+        self._to_attributes = 1 / math.sqrt(variances.sum() or 1)
+        same = np.array([[one == trait for trait in fit.outputs] for one in theirs], float)
+        same = same.reshape(len(theirs), len(fit.outputs))
+        self._to_same = same / np.sqrt(variances)[:, None]
+
+    def leave_people_out(self) -> Floats:
+        """Return each face's prediction from the other people, less the mean label."""
+        found = np.zeros_like(self.labels)
+        for faces, traits, problem in self._problems():
+            found[np.ix_(faces, traits)] = gaussian_process.leave_people_out(problem)
+        return found
+
+    def weights(self, slope: Floats, offset: Floats) -> Arrays:
+        """Return the model whose output is `offset` plus `slope` times the centred prediction."""
+        duals, borrowed = np.zeros_like(self.labels), np.zeros_like(self._to_same)
+        for faces, traits, problem in self._problems():
+            solution = gaussian_process.solve(problem)
+            duals[np.ix_(faces, traits)] = solution.duals
+            borrowed[:, traits] = solution.attributes * self._to_attributes
+            borrowed[:, traits] += solution.same_trait * self._to_same[:, traits]
+        duals, borrowed, design = duals * slope, borrowed * slope, self._design
+        weights = {"layers": np.array([self._layers]), "mean": design.mean, "scale": design.scale}
+        weights["offset"] = offset + INTERCEPT * duals.sum(0) - self._borrowed_mean @ borrowed
+        for name, block in design.blocks.items():
+            own = block.T @ (self._variances[name] * duals).astype(np.float32)
+            theirs = self._parent.weights[name] @ borrowed if self._parent else 0
+            weights[name] = (own + theirs).astype(np.float32)
+        return weights
+
+    def _problems(self) -> Iterator[tuple[Rows, Rows, Problem]]:
+        """Traits that the same faces are rated on share one problem."""
+        known, design, variances = ~np.isnan(self.labels), self._design, self._variances
+        people = np.arange(len(known)) if self._faces.people is None else self._faces.people
+        for rated in {one.tobytes(): one for one in known.T if one.any()}.values():
+            faces, traits = np.flatnonzero(rated), np.flatnonzero((rated == known.T).all(1))
+            if design.kernels:
+                own = np.zeros((len(faces), len(faces)))
+                for name, kernel in design.kernels.items():
+                    own += variances[name] * kernel[np.ix_(faces, faces)]
+            else:
+                own = design.blocks["weights"][faces].astype(float) * variances["weights"] ** 0.5
+                own = own if own.shape[1] < len(own) else own @ own.T
+            targets, borrowed = (self.labels - self.centre)[faces][:, traits], self._borrowed[faces]
+            attributes, same = borrowed * self._to_attributes, borrowed @ self._to_same[:, traits]
+            yield (
+                faces,
+                traits,
+                Problem(own, people[faces], targets, attributes, same, self._factor),
             )
 
-    slope, offset = torch.ones_like(centre), centre
-    if fit.task == "classification":
-        slope, offset = _to_logits(left_out, labels)
-    duals *= slope
-    state["offset"] = offset + INTERCEPT * duals.sum(0)
-    state["weights"] = duals if "support" in state else features.double().T @ duals / _count(state)
-    arrays = {name: value.contiguous().numpy() for name, value in state.items()}
 
-    losses: tuple[float, ...] = ()
-    if (held := fit.validation) is not None:
-        guesses = outputs(arrays, inputs, held.rows)
-        losses = (face_losses(fit.task, guesses, torch.tensor(held.labels)).mean().item(),)
-    return Outcome("complete", "", (), losses, Model(fit.shape, fit.task, fit.outputs, arrays))
+def _as_predictions(task: Task, outputs: Floats) -> Labels:
+    return (outputs.clip(*SCALE) if task == "regression" else expit(outputs)).astype(np.float32)
 
 
-def predict(model: Model, inputs: Inputs | Tensor, rows: Rows) -> Labels:
-    return as_predictions(model.task, outputs(model.weights, inputs, rows))
-
-
-def outputs(weights: Arrays, inputs: Inputs | Tensor, rows: Rows) -> Tensor:
-    """(faces, outputs): ratings, or logits for a classifier."""
-    state = {name: torch.tensor(value) for name, value in weights.items()}
-    features = _standardised(_chosen(inputs, rows, int(state["layers"])), state)
-    if "support" in state:
-        features = _kernel(features, state["support"] / STEPS_PER_SPREAD, state)
-    return (features.double() @ state["weights"] + state["offset"]).float()
-
-
-def _layers(settings: AnySettings) -> int:
-    return 1 + settings.top_layers if isinstance(settings, LayerSettings) else 0
-
-
-def _chosen(inputs: Inputs | Tensor, rows: Rows, layers: int) -> Tensor:
-    values = torch.as_tensor(inputs[rows]).cpu()
-    return values[:, :, :layers].flatten(1) if layers else values
-
-
-def _standardised(raw: Tensor, state: dict[str, Tensor]) -> Tensor:
-    """A missing measure counts as the mean."""
-    return ((raw - state["mean"]) * state["scale"]).nan_to_num()
-
-
-def _count(state: dict[str, Tensor]) -> int:
-    return max(1, int(state["scale"].count_nonzero()))
-
-
-def _kernel(first: Tensor, second: Tensor, state: dict[str, Tensor]) -> Tensor:
-    products = (first @ second.T).double() / _count(state)
-    if "gamma" not in state:
-        return products
-    lengths = [part.square().sum(1).double() / _count(state) for part in (first, second)]
-    distances = lengths[0][:, None] + lengths[1] - 2 * products
-    # Scaled to approach the linear kernel as gamma falls, so that the same penalties suit both.
-    return (-state["gamma"] * distances).exp() / (2 * state["gamma"])
-
-
-def _decompose(features: Tensor, state: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-    """The eigenvectors and eigenvalues of the faces' kernel."""
-    if "gamma" in state or features.shape[1] >= len(features):
-        variances, basis = torch.linalg.eigh(_kernel(features, features, state) + INTERCEPT)
-        return basis, variances.clamp(min=0)
-    constant = torch.full((len(features), 1), math.sqrt(INTERCEPT))
-    design = torch.cat([features.double() / math.sqrt(_count(state)), constant], 1)
-    basis, lengths, _ = torch.linalg.svd(design, full_matrices=False)
-    return basis, lengths.square()
-
-
-def _best_fit(
-    basis: Tensor, variances: Tensor, targets: Tensor, people: Rows, settings: RidgeSettings
-) -> tuple[Tensor, Tensor]:
-    """Each face's dual weights, and its prediction when its person is left out."""
-    faces_of, by_size = defaultdict(list), defaultdict(list)
-    for face, person in enumerate(people):
-        faces_of[person].append(face)
-    for theirs in faces_of.values():
-        by_size[len(theirs)].append(theirs)
-    blocks = [(faces, basis[faces]) for faces in map(torch.tensor, by_size.values())]
-    projected = basis.T @ targets
-
-    def residuals(penalties: Tensor) -> Tensor:
-        return targets - basis @ (projected * variances[:, None] / (variances[:, None] + penalties))
-
-    def errors_left_out(penalty: Tensor) -> Tensor:
-        errors, kept = residuals(penalty), variances / (variances + penalty)
-        for faces, own in blocks:
-            unexplained = torch.eye(faces.shape[1]) - (own * kept) @ own.mT
-            errors[faces] = torch.linalg.solve(unexplained, errors[faces])
-        return errors
-
-    losses = torch.stack([errors_left_out(penalty).square().sum(0) for penalty in PENALTIES])
-    penalties = PENALTIES[losses.argmin(0)] * settings.penalty_factor
-    errors = [errors_left_out(penalty)[:, trait] for trait, penalty in enumerate(penalties)]
-    return residuals(penalties) / penalties, targets - torch.stack(errors, 1)
-
-
-def _to_logits(scores: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
+def _to_logits(scores: Floats, classes: Floats) -> tuple[Floats, Floats]:
     """The slope and offset of a linear discriminant on the scores of people who were left out."""
-    lower, upper = (torch.where(classes == c, scores, torch.nan).nanmean(0) for c in (0, 1))
-    variance = (scores - lower - classes * (upper - lower)).square().nanmean(0)
+    lower, upper = (mean_of(np.where(classes == c, scores, np.nan)) for c in (0, 1))
+    variance = mean_of((scores - lower - classes * (upper - lower)) ** 2)
     # Where there is nothing to learn, leaving a face out pushes its score the wrong way.
-    slope = ((upper - lower) / variance.clamp(min=1e-3)).nan_to_num().clamp(min=0)
-    prior = classes.nanmean(0).logit(eps=0.01)
-    return slope, (prior - (slope * (lower + upper) / 2).nan_to_num()).nan_to_num()
+    slope = ((upper - lower) / variance.clip(1e-3)).clip(0)
+    return slope, logit(mean_of(classes).clip(0.01, 0.99)) - slope * (lower + upper) / 2

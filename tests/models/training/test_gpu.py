@@ -9,6 +9,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -16,7 +17,9 @@ from raytraits.models.cnn import Cnn
 from raytraits.models.encoder_files import pin_encoder
 from raytraits.models.exhaustion import is_out_of_memory
 from raytraits.models.finetune import FinetuneShape
+from raytraits.models.readings import Embedding
 from raytraits.models.training.batches import CPU
+from raytraits.models.training.embedding import embed
 from raytraits.models.training.footprint import PROCESS_BYTES, training_bytes
 from raytraits.models.training.gpus import check_gpus, open_gpu, use_repeatable_arithmetic
 from raytraits.models.training.loop import train
@@ -92,6 +95,14 @@ def test_convolutions_keep_all_the_bits_of_float32():
 def test_an_embedding_matches_the_cpus(dinov2):
     on_gpu, on_cpu = (embed_one(dinov2, LARGE[:2], device) for device in (GPU, CPU))
     assert abs(on_gpu - on_cpu).max() < 1e-4
+
+
+def test_half_precision_is_close_and_ignores_a_photos_neighbours(dinov2):
+    reading, photos = Embedding(dinov2, ("wide",), "float16"), list(LARGE[:20, None])
+    together = np.array(embed(reading, photos, GPU))
+    np.testing.assert_array_equal(embed(reading, photos[7:9], GPU), together[7:9])
+    exact = np.array(embed(replace(reading, precision="float32"), photos, GPU))
+    assert (together - exact).std() < 0.05 * exact.std(0).mean()
 
 
 def test_all_of_dinov2_is_tuned_offline_and_gives_the_same_bits_again(dinov2):

@@ -1,17 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.metrics import log_loss
-from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
-from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from sklearn.metrics import log_loss, r2_score
 
 from raytraits.models.families import RidgeShape
-from raytraits.models.fit import Examples, Fit
+from raytraits.models.fit import Examples, Fit, Outcome, face_losses
 from raytraits.models.readings import Measures
 from raytraits.models.settings import KernelSettings, LayerSettings, RidgeSettings
-from raytraits.models.training import ridge
+from raytraits.models.training import features, ridge
 from tests.toys import predict
 
 TRAINING, TEST = np.arange(40), np.arange(40, 400)
@@ -26,41 +21,126 @@ def faces(width, noise=0.3):
     return inputs.astype(np.float32), labels.astype(np.float32)
 
 
-def solved(inputs, labels, settings, task="regression", people=PEOPLE):
+def solved(inputs, labels, settings, task="regression", people=PEOPLE, parent=None):
+    """The model, with its loss on the test faces."""
     training = Examples(TRAINING, labels[TRAINING], people=people)
     fit = Fit(RidgeShape(Measures()), task, ("a", "b"), settings, 0, training)
-    return ridge.solve(replace(fit, validation=Examples(TEST, labels[TEST])), inputs)
+    model = ridge.fit_head(fit, inputs, parent).model
+    loss = face_losses(task, predict(model, inputs, TEST), labels[TEST]).mean()
+    return Outcome("complete", validation_loss=(loss,), model=model)
 
 
-@pytest.mark.parametrize(("width", "gamma"), [(6, None), (90, None), (90, 0.5)])
-def test_it_agrees_with_scikit_learn_leaving_out_each_person(width, gamma):
-    inputs, labels = faces(width)
-    labels[:7, 1] = np.nan
-    shaped = inputs.reshape(400, 1, 1, width)
-    settings = KernelSettings(gamma=gamma) if gamma else LayerSettings()
-    ours = predict(solved(shaped, labels, settings).model, shaped, TEST)
+def lab(seed, count=400):
+    """Embeddings and ratings from a lab with a backdrop and a use of the scale of its own."""
+    world, rng = np.random.default_rng(0), np.random.default_rng(seed)
+    causes = rng.normal(size=(count, 60))
+    inputs = causes @ world.normal(size=(60, 200)) + rng.normal(size=(count, 200))
+    impressions = causes @ world.normal(size=(60, 2)) / 60**0.5 + rng.normal(0, 0.3, (count, 2))
+    labels = rng.uniform(3.5, 4.5) + rng.uniform(0.3, 0.7) * impressions
+    return (inputs + rng.normal(0, 5, 200)).astype("f").reshape(count, 1, 1, 200), labels.astype(
+        "f"
+    )
 
-    z = (inputs - inputs[TRAINING].mean(0)) / inputs[TRAINING].std(0) / np.sqrt(width)
-    kernel = (rbf_kernel(z, gamma=gamma) / (2 * gamma) if gamma else linear_kernel(z)) + 10
-    for trait, column in enumerate(labels.T):
-        rows = TRAINING[~np.isnan(column[TRAINING])]
-        own, centred = kernel[np.ix_(rows, rows)].astype(float), column[rows] - column[rows].mean()
-        models = [KernelRidge(alpha, kernel="precomputed") for alpha in ridge.PENALTIES.tolist()]
-        splits = list(LeaveOneGroupOut().split(rows, groups=PEOPLE[rows]))
-        errors = [
-            ((cross_val_predict(m, own, centred, cv=splits) - centred) ** 2).sum() for m in models
-        ]
-        best = models[np.argmin(errors)].fit(own, centred)
-        expected = best.predict(kernel[np.ix_(TEST, rows)]) + column[rows].mean()
-        np.testing.assert_allclose(ours[:, trait], expected, atol=0.01 if gamma else 1e-3)
+
+def stage(inputs, labels, settings, names=("a", "b"), parent=None, sets=None):
+    rows = np.arange(len(labels))
+    source = Examples(rows, labels, people=rows, sets=0 * rows if sets is None else sets)
+    fit = Fit(RidgeShape(Measures()), "regression", names, settings, 0, source)
+    return ridge.fit_stage(fit, inputs, parent).model
+
+
+def r2_after(parent, settings, seed=1):
+    inputs, labels = lab(seed)
+    model = solved(inputs, labels, settings, people=TRAINING, parent=parent).model
+    return r2_score(labels[TEST], predict(model, inputs, TEST))
+
+
+HEADS = pytest.mark.parametrize("settings", [LayerSettings(), KernelSettings()])
+
+
+@HEADS
+def test_a_head_borrows_a_trait_across_labs_even_under_another_name(settings):
+    same, other = (stage(*lab(2), settings, names) for names in (("a", "b"), ("x", "y")))
+    assert r2_after(None, settings) < 0.5
+    assert min(r2_after(same, settings), r2_after(other, settings)) > 0.7
+
+
+@HEADS
+def test_a_source_with_shuffled_ratings_costs_next_to_nothing(settings):
+    inputs, labels = lab(2)
+    costs = [
+        r2_after(None, settings, seed) - r2_after(shuffled, settings, seed)
+        for seed in range(3, 23)
+        for shuffled in [stage(inputs, np.random.default_rng(seed).permutation(labels), settings)]
+    ]
+    assert np.mean(costs) < 0.01
+
+
+def test_yes_or_no_attributes_help_a_classifier():
+    (inputs, labels), (theirs, rated) = lab(1), lab(2)
+    parent = stage(theirs, (rated > rated.mean(0)).astype("f"), KernelSettings(), ("x", "y"))
+    classes = (labels > labels.mean(0)).astype("f")
+    alone, helped = (
+        solved(inputs, classes, KernelSettings(), "classification", parent=one).best_loss
+        for one in (None, parent)
+    )
+    assert helped < alone - 0.1
+
+
+def test_a_later_stage_keeps_the_traits_that_it_does_not_rate():
+    (inputs, labels), (theirs, rated), settings = lab(2), lab(3, 30), KernelSettings()
+    first = stage(inputs, labels, settings)
+    second = stage(theirs, np.c_[np.full(30, np.nan), rated[:, 1]], settings, parent=first)
+    assert second.outputs == ("b", "a")
+    assert (second.weights["weights"][:, 1] == first.weights["weights"][:, 0]).all()
+    assert r2_after(second, settings) > 0.7
+
+
+def test_sets_that_are_pooled_keep_their_own_offset_and_scale():
+    (inputs, labels), (theirs, rated) = lab(2, 200), lab(3, 200)
+    sets, settings = np.arange(400) // 200, KernelSettings()
+    alike, shifted = (
+        stage(np.r_[inputs, theirs + shift], np.r_[labels, own], settings, sets=sets)
+        for shift, own in ((0, rated), (np.float32(2), rated / 2 + 3))
+    )
+    np.testing.assert_allclose(alike.weights["weights"], shifted.weights["weights"], atol=1e-3)
+    assert r2_after(alike, settings) > 0.7
+
+
+def test_a_large_source_is_fitted_in_parts(monkeypatch):
+    inputs, labels = lab(2, 1200)
+    whole = r2_after(stage(inputs, labels, KernelSettings()), KernelSettings())
+    monkeypatch.setattr(ridge, "FACES_PER_PART", 400)
+    parts = r2_after(stage(inputs, labels, KernelSettings()), KernelSettings())
+    assert parts != whole and parts == pytest.approx(whole, abs=0.02)
+
+
+def test_hashed_products_give_the_squared_cosine():
+    values = features.of_length_one(faces(7680)[0][:20])
+    products = features.hashed_products(values)
+    np.testing.assert_allclose(products @ products.T, (values @ values.T) ** 2, atol=0.04)
+
+
+def test_the_kernel_head_learns_a_curve_and_stores_nothing_for_each_face():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(400, 1, 1, 4)).astype("f")
+    labels = 4 + (inputs[:, 0, 0, :2] * inputs[:, 0, 0, 2:]).clip(-1, 1)
+    straight, curved = (solved(inputs, labels, one) for one in (LayerSettings(), KernelSettings()))
+    assert curved.best_loss < 0.6 * straight.best_loss
+    assert all(len(TRAINING) not in one.shape for one in curved.model.weights.values())
 
 
 def test_other_photos_of_a_person_do_not_fool_the_penalty():
     rng, person = np.random.default_rng(0), np.arange(400) // 4
     inputs = (rng.normal(size=(100, 30))[person] + 0.05 * rng.normal(size=(400, 30))).astype("f")
     labels = rng.normal(4, 1, (100, 2))[person].astype("f")
-    by_person = solved(inputs, labels, RidgeSettings(), people=person[TRAINING]).best_loss
-    assert by_person < solved(inputs, labels, RidgeSettings(), people=TRAINING).best_loss
+    rows, losses = np.arange(160), []
+    for people in person[rows], rows:
+        training = Examples(rows, labels[rows], people=people)
+        fit = Fit(RidgeShape(Measures()), "regression", ("a", "b"), RidgeSettings(), 0, training)
+        model = ridge.fit_head(fit, inputs, None).model
+        losses.append(np.mean((predict(model, inputs, np.arange(160, 400)) - labels[160:]) ** 2))
+    assert losses[0] < 1.15 * labels[160:].var() < 0.6 * losses[1]
 
 
 def test_a_stronger_penalty_does_not_flatten_the_probabilities():
@@ -84,7 +164,7 @@ def test_a_face_without_measures_gets_about_the_mean_and_constants_count_for_not
     inputs, labels = faces(6)
     inputs[[3, 50]], inputs[:40, 0], inputs[:, 1] = np.nan, 0.1, np.nan
     guesses = predict(solved(inputs, labels, RidgeSettings()).model, inputs, np.arange(400))
-    np.testing.assert_allclose(guesses[50], labels[TRAINING].mean(0), atol=1e-3)
+    np.testing.assert_allclose(guesses[50], labels[TRAINING].mean(0), atol=5e-3)
     assert np.abs(guesses - 4).max() < 2.5
 
 

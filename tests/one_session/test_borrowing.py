@@ -1,0 +1,97 @@
+"""Closed-form models under every regime."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import raytraits
+from raytraits.data.drawn.dataset import draw_dataset
+from raytraits.study.dataset import Drawn
+from raytraits.workspace import machine_folder
+from tests.studies import TASKS, edit_ratings, stored, write_study
+
+REGIMES = {
+    "baseline": [],
+    "transfer": ["tags"],
+    "serial": ["tags", "omi", "rated"],
+    "parallel": [["omi", "rated"]],
+}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("borrowing")
+    path = write_study(folder, people=24, models=["landmarks"], regimes=REGIMES, tasks=TASKS)
+    draw_dataset(images := folder / "omi/images", "public", Drawn(people=80), (0, 100))
+    means = pd.read_csv(images / "ratings.csv").assign(stimulus=range(1, 81))
+    for row in means.itertuples():
+        (images / row.image).rename(images / f"{row.stimulus}.jpg")
+    names = {"attractiveness": "attractive", "dominance": "dominant"}
+    means = means.rename(columns=names | {"trustworthiness": "trustworthy"})
+    means.to_csv(folder / "omi/attribute_means.csv", index=False)
+    stated = yaml.safe_load(path.read_text())
+    stated["datasets"]["omi"] = {"layout": "omi", "root": "omi", "traits": [*names]}
+    for key in ("cnn", "training", "pretraining"):
+        del stated[key]
+    path.write_text(yaml.safe_dump(stated, sort_keys=False))
+    return path
+
+
+@pytest.fixture(scope="module")
+def results(study):
+    return raytraits.tune(study, out=study.parent / "runs")
+
+
+def test_every_regime_runs_for_both_tasks_and_each_stage_once(results):
+    assert not results.failures and len(results.study.trained_arms) == 8
+    predictions = results.predictions.query("model == 'landmarks'")
+    assert predictions.groupby(["task", "regime"]).prediction.sum().nunique() == 8
+    stages = results.stored.provenance["pretraining"]["landmarks"]
+    assert [one["stage"] for one in stages["serial"]] == ["tags", "omi", "rated"]
+    assert "CC BY-NC-SA" in (results.folder / "model-card.md").read_text()
+
+
+def test_the_learning_curve_ends_at_the_score_and_borrowing_helps_few_people(results):
+    curve = results.stored.learning_curve.set_index(["trait", "people", "regime"]).r2
+    scores = results.scores.query("metric == 'r2' and trait == 'mean'").set_index("regime").value
+    assert set(curve.index.get_level_values("people")) == {10, 16}
+    np.testing.assert_allclose(curve["mean", 16][list(REGIMES)], scores[list(REGIMES)], atol=1e-6)
+    assert curve["attractiveness", 10, "parallel"] > curve["attractiveness", 10, "baseline"]
+
+
+def test_a_borrowed_model_predicts_from_its_results_alone(results, study, tmp_path):
+    alone = shutil.copytree(results.folder, tmp_path / "alone")
+    faces = results.stored.target_faces[:20]
+    photos = [study.parent / "photos" / image for image in faces.index]
+    rated = raytraits.predict(alone, photos, arm="serial")
+    assert np.corrcoef(rated.perceived_dominance, faces.dominance)[0, 1] > 0.7
+
+
+def test_another_workspace_finds_omi_prepared_and_ray_gives_the_drivers_numbers(
+    results, study, tmp_path, no_figures, monkeypatch
+):
+    shared = {kind: stored(machine_folder(), kind) for kind in ("photos", "readings")}
+    monkeypatch.setattr("raytraits.runtime.jobs.MOST_FACES_IN_DRIVER", 0)
+    fewer = {"regimes": {"parallel": REGIMES["parallel"]}, "tasks": ["regression"]}
+    again = raytraits.tune(study, out=tmp_path, overrides=fewer)
+    assert "driver cpu" not in again.stored.provenance["fits_by_place"]
+    own = "regime == 'parallel' and task == 'regression'"
+    assert [*again.predictions.query(own).prediction] == [
+        *results.predictions.query(own).prediction
+    ]
+    for kind, entries in shared.items():
+        assert len(entries) >= 75 and stored(machine_folder(), kind) == entries
+        assert stored(tmp_path, kind) and not entries.keys() & stored(tmp_path, kind).keys()
+
+
+def test_a_folds_ratings_move_none_of_its_predictions(results, study, no_figures):
+    before = results.predictions.query("fold == 0")
+    edit_ratings(
+        study, lambda t: t.assign(dominance=t.dominance.mask(t.image.isin(before.image), 1))
+    )
+    again = raytraits.tune(study, out=study.parent / "runs").predictions
+    assert again.query("fold == 0").prediction.tolist() == before.prediction.tolist()
+    assert again.prediction.tolist() != results.predictions.prediction.tolist()
