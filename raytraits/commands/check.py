@@ -74,6 +74,7 @@ def check(
     ):
         plan = plan_study(name, parsed, Cache(workspace.cache, note), compute, only_check=True)
         cores, prepared = compute.hardware.cpus, plan.data
+        seconds = estimate(plan, cores)
         faces = prepared.faces_table().assign(note=parsed.short_notice)
         kept = kept_faces(faces, parsed.target)
         raters = describe_raters(parsed.traits, kept, prepared.target.single_ratings)
@@ -104,7 +105,7 @@ def check(
         trials=len(plan.trained_cells) * parsed.trials,
         refits=len(plan.trained_cells),
         cores=cores,
-        seconds=estimate(plan, cores),
+        seconds=seconds,
         notice=parsed.notice,
     )
 

@@ -102,6 +102,7 @@ class Kind:
     shapes: ClassVar[tuple[type[Shape], ...]] = ()  # all that `shape` can return, apart from itself
     own_section: ClassVar[str] = ""  # a top-level key that holds its options, if there is one
     path_options: ClassVar[tuple[str, ...]] = ()  # options that may name a folder
+    in_plain_words: ClassVar[str] = ""  # for the report's glossary, if `describe` is too technical
     is_trained: ClassVar[bool] = True  # if not, it combines the predictions of other models
 
     @property
@@ -178,6 +179,21 @@ class Kind:
         """A further sentence for the methods, printed once for all models that share it."""
         losses = ", and ".join(LOSSES[task] for task in tasks)
         return f"Networks were trained {losses}." if self.is_network else ""
+
+    @property
+    def describe_stages(self) -> str:
+        """A further sentence for the methods, if it has been pretrained."""
+        if not self.leaves_people_out:
+            return ""
+        return (
+            "A ridge regression was pretrained by fitting it to every label of the other set. Its "
+            "predictions for the next set's faces then joined their features, with one weight for "
+            "all labels and another for the same trait, both averaged by marginal likelihood."
+        )
+
+    def holds_faces(self, stored: Mapping[str, Any]) -> bool:
+        """Whether a stored model has something of each training photo, to recognise a face by."""
+        return False
 
     @property
     def cautions(self) -> list[str]:

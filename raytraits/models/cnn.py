@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class Cnn(Kind, NetworkShape):
     stored_as = own_section = "cnn"
     mixed_precision = True
+    in_plain_words = "a small convolutional network learns from the pixels of each face"
 
     image_size: int = field(default=64, metadata={"ge": 8, "le": 512})
     first_channels: int = field(default=16, metadata={"ge": 1, "le": 1024})

@@ -34,6 +34,10 @@ class NeuralShape(NetworkShape):
 @dataclass(frozen=True)
 class FrozenEncoder(OnEncoder):
     shapes = (NeuralShape, RidgeShape)
+    in_plain_words = (
+        "an encoder, which is a large network trained beforehand on many images, turns each photo "
+        "into a list of numbers. A small model learns to predict the ratings from those numbers"
+    )
 
     head: Literal["kernel", "ridge", "neural"] = "kernel"
     crops: tuple[CropName, ...] = field(default=("wide", "tight"), metadata={"min_length": 1})
@@ -102,10 +106,5 @@ class FrozenEncoder(OnEncoder):
     def describe_training(self, tasks: Sequence[Task]) -> str:
         return super().describe_training(tasks) or families.describe_ridge_classifiers(tasks)
 
-    @property
-    def cautions(self) -> list[str]:
-        embeddings = (
-            "**A kernel head holds an embedding of every training photo**, from which a face can "
-            "be recognised and roughly redrawn. Share it only where you may share the photos."
-        )
-        return [*super().cautions, *([embeddings] if self.head == "kernel" else [])]
+    def holds_faces(self, stored: Mapping[str, Any]) -> bool:
+        return self.head == "kernel" and not families.averages_penalties(stored)

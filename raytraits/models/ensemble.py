@@ -26,6 +26,7 @@ SUM_STIFFNESS = 1e3  # the weight of the extra equation that holds the weights' 
 @dataclass(frozen=True)
 class Ensemble(Kind):
     is_trained = False
+    in_plain_words = "a weighted mean of other models' predictions"
 
     of: tuple[str, ...] | None = field(default=None, metadata={"min_length": 1})
 

@@ -35,6 +35,10 @@ class FinetuneShape(NetworkShape):
 @dataclass(frozen=True)
 class Finetune(OnEncoder):
     shapes = (FinetuneShape,)
+    in_plain_words = (
+        "an encoder, which is a large network trained beforehand on many images, is trained "
+        "further to predict the ratings"
+    )
 
     top_blocks: int | Literal["all"] = 2
 

@@ -15,6 +15,9 @@ from raytraits.models.settings import AnySettings, RidgeSettings, Task
 @dataclass(frozen=True)
 class Landmarks(Kind):
     shapes = (families.RidgeShape,)
+    in_plain_words = (
+        "a regression predicts the ratings from lengths and colours measured on each face"
+    )
 
     @property
     def settings_type(self) -> type[AnySettings]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from raytraits.data.text import loose_id
 from raytraits.models.base import in_words
-from raytraits.models.settings import PRUNING_GRACE, SCALE
+from raytraits.models.settings import OVER_TRIAL_0, SCALE
 from raytraits.reporting.rater_section import for_methods
 from raytraits.reporting.references import encoders_in
 from raytraits.results.answer import counted, label
@@ -13,6 +13,7 @@ from raytraits.statistics.scores import RESAMPLES
 from raytraits.study.schema import CEILING, SELECTED, Study
 from raytraits.study.space import Range
 
+UNRECORDED_GRACE = 0.4  # of the releases that did not record theirs
 THRESHOLDS = {"median": "training folds' median", "midpoint": "scale's midpoint"}
 PACKAGES = {
     "raytraits": "raytraits",
@@ -107,6 +108,8 @@ def _regimes(results: Results) -> Iterator[str]:
     if pretrained and others:
         arms = f"arm {others[0]} was" if len(others) == 1 else f"arms {in_words(others)} were"
         yield f"The {arms} not pretrained on another data set of this study."
+    staged = [study.kind(arm.model) for arm in study.trained_arms if study.stages(arm)]
+    yield from filter(None, dict.fromkeys(kind.describe_stages for kind in staged))
     for name in study.sources:
         if licence := study.datasets[name].licence:
             yield f"The data set {name} was used under its terms ({licence})."
@@ -136,11 +139,13 @@ def _search(results: Results) -> Iterator[str]:
     for model in dict.fromkeys(arm.model for arm in study.trained_arms):
         yield from _settings_of(results, model)
     if len(trials):
-        yield from _validation(study)
+        yield from _validation(results)
     if len(trials) and study.trials > 1:
         yield from _trials(results)
     if SELECTED in set(results.scores.regime) and results.compares_arms(results.main_task):
         yield "In each fold, the arm with the lowest validation loss was selected."
+        if "arm_loss" in trials:
+            yield "For this, each person was predicted by the trial that did best on the others."
     if results.failures:
         yield f"These arms failed and have no scores: {in_words(list(results.failures))}."
 
@@ -165,15 +170,21 @@ def _settings_of(results: Results, model: str) -> Iterator[str]:
         yield f"{lead}: {'; '.join(each if len(stated) > 1 else stated)}."
 
 
-def _validation(study: Study) -> Iterator[str]:
+def _validation(results: Results) -> Iterator[str]:
+    study, left_out = results.study, results.stored.provenance.get("left_people_out", ())
     ways: dict[str, list[str]] = {}
     for model in dict.fromkeys(arm.model for arm in study.trained_arms):
         way = f"on {study.validation_share:.0%} of the training data, held out by {study.folds_by}"
-        if study.kind(model).leaves_people_out:
+        if model in left_out:
             way = f"by leaving out each training {study.folds_by} in turn"
         ways.setdefault(way, []).append(model)
     for way, models in ways.items():
         yield f"Trials{f' of {in_words(models)}' if len(ways) > 1 else ''} were validated {way}."
+    if left_out and study.trials > 1:
+        yield (
+            f"For {in_words(left_out)}, a later trial replaced the first only if its loss was "
+            f"lower by {OVER_TRIAL_0} standard errors."
+        )
 
 
 def _trials(results: Results) -> Iterator[str]:
@@ -184,8 +195,9 @@ def _trials(results: Results) -> Iterator[str]:
     if (trials.status != "complete").any():
         yield f"Of the trials, {in_words(ends)}."
     if (trials.status == "pruned").any():
+        grace = results.stored.provenance.get("pruning_grace", UNRECORDED_GRACE)
         yield (
-            f"After {PRUNING_GRACE:.0%} of its epochs, a trial was stopped early (pruned) if it "
+            f"After {grace:.0%} of its epochs, a trial was stopped early (pruned) if it "
             "did worse than the median of earlier trials."
         )
     if trials.winner.any():

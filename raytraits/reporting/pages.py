@@ -20,6 +20,10 @@ from raytraits.reporting.sections import Section, sections
 from raytraits.results.summary import Results
 
 FACES_PER_END, FACE_SIDE = 6, 128
+HOLDS_FACES = (
+    "**This model holds an embedding of every training photo**, from which a face can be "
+    "recognised and roughly redrawn. Share it only where you may share the photos."
+)
 ABOUT_FACES = (
     "Check the photos' licence and consent before sharing this file. The numbers are impressions "
     "of photos, and say nothing about these people."
@@ -36,6 +40,8 @@ def report_page(results: Results, figures: list[Picture], photos: Path | None = 
 def model_card(results: Results) -> str:
     study, text = results.study, methods(results)
     cautions = [caution for name in study.models for caution in study.kind(name).cautions]
+    shapes = results.stored.provenance["models"]
+    cautions += [HOLDS_FACES for name, own in shapes.items() if study.kind(name).holds_faces(own)]
     return _render(
         "model-card.md",
         results,

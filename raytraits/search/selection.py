@@ -20,13 +20,10 @@ from raytraits.models.fit import (
     Trial,
     face_losses,
 )
-from raytraits.models.settings import Task
+from raytraits.models.settings import OVER_ALL_PEOPLE, OVER_TRIAL_0, Task
 from raytraits.search.cells import Cell
 from raytraits.statistics.folds import Floats
 from raytraits.study.schema import Arm
-
-# By how many standard errors a loss must be lower to overrule the safer choice.
-OVER_TRIAL_0, OVER_ALL_PEOPLE = 2, 1
 
 
 def contenders(trials: list[Trial], cell: Cell) -> list[Trial]:

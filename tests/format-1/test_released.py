@@ -60,6 +60,9 @@ def test_the_report_is_rebuilt_and_the_mlflow_model_predicts_as_it_did(lab, monk
     results = raytraits.report(lab / "runs" / "every-model")
 
     assert list(results.scores.query("metric == 'r2'").value) == pytest.approx(list(released.value))
+    card = (results.folder / "model-card.md").read_text()
+    assert "embedding of every training photo" in card and "Gaussian kernel" in card
+    assert "marginal likelihood" not in card and "validated on 20% of the training data" in card
     after = mlflow.search_runs(experiment_names=["every-model"])
     assert set(after.run_id) == set(before.run_id)
     (run_id,) = after.run_id[after["tags.mlflow.runName"].str.contains(r"selected.*regression")]

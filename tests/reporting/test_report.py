@@ -295,7 +295,7 @@ def test_the_methods_claim_epochs_and_a_validation_split_only_where_there_are_an
     results, monkeypatch
 ):
     assert "validated on 20% of the training data" in methods(results)
-    monkeypatch.setattr(type(results.study.kind("cnn")), "leaves_people_out", True)
+    monkeypatch.setitem(results.stored.provenance, "left_people_out", ["cnn"])
     provenance = json.loads(json.dumps(results.stored.provenance))
     provenance["pretraining"]["cnn"]["transfer"][0].update(epochs=0, kept_epoch=1)
     text = methods(replace(results, stored=replace(results.stored, provenance=provenance)))

@@ -137,8 +137,8 @@ class _Head:
         self._variances = {"weights": len(raw) / (np.square(values).sum(dtype=float) or 1)}
         if isinstance(settings, KernelSettings):
             # How far a face is from the mean varies between labs, so a stage does not rely on it.
-            own = self._variances if self._faces.sets is None else {"directions": 1}
-            self._variances = dict.fromkeys(self._design.kernels, 0) | own
+            is_stage = self._faces.sets is not None
+            self._variances |= {"weights": 0, "directions": 1} if is_stage else {"directions": 0}
             self._variances["products"] = settings.gamma
         self.labels = self._faces.labels.astype(float)
         self.centre = mean_of(self.labels)
