@@ -3,6 +3,7 @@
 import atexit
 import gc
 import shlex
+import sys
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -84,20 +85,103 @@ def limit_garbage_collection() -> None:
     atexit.register(gc.freeze)
 
 
+def _option(name: str, metavar: str | None, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help)
+
+
 @command
 def init(
     photos: Annotated[Path, typer.Argument(help="The folder of photos.")],
-    ratings: Annotated[Path, typer.Argument(help="The table of ratings.")],
+    ratings: Annotated[
+        Path, typer.Argument(help="The table of ratings, or a folder or zip file of tables.")
+    ],
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Default: named after the folder."),
     ] = None,
+    image_column: Annotated[
+        str | None, _option("--image-column", "COLUMN", "The column that names the photos.")
+    ] = None,
+    face_columns: Annotated[
+        str | None, _option("--face-columns", "PATTERN", "The columns, if each face has one.")
+    ] = None,
+    photo_names: Annotated[
+        Path | None, _option("--photo-names", "FILE", "The photo for each name in the table.")
+    ] = None,
+    include: Annotated[
+        list[str] | None, _option("--include", "GLOB", "The photos that were rated.")
+    ] = None,
+    traits: Annotated[
+        list[str] | None, _option("--trait", "NAME=COLUMN", "A trait, and where its ratings are.")
+    ] = None,
+    scale: Annotated[
+        tuple[float, float] | None, _option("--scale", "LOW HIGH", "The ends of the rating scale.")
+    ] = None,
+    reverse: Annotated[
+        list[str] | None,
+        _option("--reversed", "TRAIT", "A trait of which a high rating means less."),
+    ] = None,
+    one_photo_per_person: Annotated[
+        bool, _option("--one-photo-per-person", None, "Nobody is in two photos.")
+    ] = False,
+    person_column: Annotated[
+        str | None, _option("--person-column", "COLUMN", "The column that says who is pictured.")
+    ] = None,
+    person_pattern: Annotated[
+        str | None, _option("--person-pattern", "PATTERN", "The part of a file's name that does.")
+    ] = None,
+    person_folder: Annotated[
+        bool, _option("--person-folder", None, "Each person has a folder.")
+    ] = False,
+    assignments: Annotated[
+        list[str] | None, _option("--set", "KEY=VALUE", "Any other key of the data set.")
+    ] = None,
+    borrow: Annotated[
+        bool | None,
+        _option("--borrow/--no-borrow", None, "Borrow from OMI, which is not for commercial use."),
+    ] = None,
+    omi: Annotated[Path | None, _option("--omi", "DIR", "Borrow from this copy of OMI.")] = None,
+    ask: Annotated[
+        bool, _option("--ask/--no-ask", None, "Ask questions, if this is a terminal.")
+    ] = True,
 ) -> None:
-    """Write a study file for your own photos and ratings, and show what was guessed."""
-    starter = raytraits.init(photos, ratings, output=output)
-    _say(starter.text)
-    step = "Read its guesses" if starter.complete else "Choose where it says YOU MUST"
-    _say(f"Wrote {starter.file}. {step}, then:  {_command_line('check', starter.file)}")
+    """Write a study file for your own photos and ratings, asking what the files do not prove."""
+    pairs = [trait.partition("=") for trait in traits or []]
+    answers = {
+        "image_column": image_column,
+        "face_columns": face_columns,
+        "photo_names": photo_names,
+        "include": include,
+        "traits": {name: column or name for name, _, column in pairs}
+        if any(one[1] for one in pairs)
+        else traits,
+        "scale": scale and [int(end) if end % 1 == 0 else end for end in scale],
+        "reversed": reverse,
+        "one_photo_per_person": one_photo_per_person,
+        "person_column": person_column,
+        "person_pattern": person_pattern,
+        "person_folder": person_folder,
+    }
+    given: dict[str, Any] = {key: value for key, value in answers.items() if value} | _parsed(
+        assignments
+    )
+    ask = ask and sys.stdin.isatty() and sys.stdout.isatty()
+    starter = raytraits.init(
+        photos, ratings, output=output, ask=ask, borrow=borrow, omi=omi, **given
+    )
+    if not ask:
+        _say(starter.text)
+    if starter.understood:
+        condition = "" if starter.complete else ", if the first candidates are right"
+        _say(f"What raytraits understood{condition}:\n{starter.understood}\n")
+    if starter.borrowing:
+        _say(f"{starter.borrowing}\n")
+    next_step = _command_line("check", starter.file)
+    if starter.complete:
+        _say(f"Wrote {starter.file}. Next:  {next_step}")
+    else:
+        _say("\n  ".join([f"Wrote {starter.file}, with open questions:", *starter.open_questions]))
+        _say(f"Answer them where it says YOU MUST, then:  {next_step}")
 
 
 @command

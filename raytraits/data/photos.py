@@ -3,9 +3,10 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from raytraits.data.text import fold, loose_id
 from raytraits.errors import RaytraitsError
@@ -14,6 +15,7 @@ from raytraits.errors import RaytraitsError
 OFTEN_CONVERTED = (".heic", ".heif", ".hif", ".avif", ".jfif", ".gif")
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", *OFTEN_CONVERTED}
 MAX_BYTES = 1_000_000_000
+FILE_NAME = re.compile(rf"(?i).+\.(?:{'|'.join(suffix[1:] for suffix in sorted(SUFFIXES))})")
 
 
 class AmbiguousNameError(RaytraitsError):
@@ -69,6 +71,13 @@ def without_suffix(image: str) -> str:
     return stem if f"{dot}{suffix.lower()}" in SUFFIXES else image
 
 
+def file_name_in(text: str) -> str | None:
+    """Return the path of the one photo that a name, an address, a list or some HTML holds."""
+    pieces = (piece.strip() for piece in re.split(r"""["'<>=?&#\[\]\n]""", unquote(text)))
+    paths = {piece for piece in pieces if without_suffix(piece) != piece}
+    return paths.pop().replace("\\", "/") if len(paths) == 1 else None
+
+
 class Names:
     """Finds photos by name. A number also matches without its leading zeros."""
 
@@ -94,7 +103,11 @@ class PhotoIndex:
         pattern: str | None = None,
         folder: str = "",
         aliases: Mapping[str, str] | None = None,
+        renamed: Mapping[str, str] | None = None,
     ) -> None:
+        """`aliases` gives some photos a second name. `renamed` translates a table's names."""
+        self._renamed = None if renamed is None else Names(renamed.items())
+        self._folders = {fold(folder_of(photo)) for photo in photos} - {""}
         self._folder = f"/{fold(folder)}/"
         self._by_id = Names((id_in_name(pattern, p), p) for p in photos if pattern)
         paths = ((photo, (aliases or {}).get(photo, photo)) for photo in photos)
@@ -103,6 +116,54 @@ class PhotoIndex:
         )
 
     def find(self, name: str) -> list[str]:
+        if self._renamed:
+            return [photo for own in self._renamed.find(name) for photo in self._find(own)]
+        if found := self._find(name):
+            return found
+        path = file_name_in(name)
+        return self._find(path) if path and path != name else []
+
+    def knows(self, name: str) -> bool:
+        return bool(self.candidates(name))
+
+    def candidates(self, name: str) -> frozenset[str]:
+        """Return the photos that a name may stand for, however it is matched."""
+        return named_photos([name], self.find) or named_photos([name], self._by_end)
+
+    def finder(self, names: Iterable[str]) -> Callable[[str], list[str]]:
+        """Match a table's names. If all its paths lead through other folders, go by their ends."""
+        paths = [name for name in names if "/" in name or "\\" in name or file_name_in(name)]
+        if self._renamed or any(named_photos([path], self.find) for path in paths):
+            return self.find
+        seen: dict[str, tuple[str, str]] = {}
+        for path in paths:
+            above, photos = self._ending(path)
+            if len(photos) == 1 and seen.setdefault(photos[0], (above, path))[0] != above:
+                raise RaytraitsError(
+                    f"Both {seen[photos[0]][1]!r} and {path!r} end like {photos[0]}, but may be "
+                    "different photos. Put the photos in folders that are named as in the table."
+                )
+        return lambda name: self.find(name) or self._by_end(name)
+
+    def _by_end(self, name: str) -> list[str]:
+        photos = [] if self._renamed else self._ending(name)[1]
+        if len(photos) > 1:
+            raise AmbiguousNameError(name, photos)
+        return photos
+
+    def _ending(self, name: str) -> tuple[str, list[str]]:
+        """Find the photos with the longest common end, and the name's folder above that end."""
+        parts = ["", *(file_name_in(name) or name).replace("\\", "/").split("/")]
+        if len(parts) == 2 and without_suffix(parts[1]) == parts[1]:
+            return "", []
+        for above, start in zip(map(fold, parts), range(1, len(parts)), strict=False):
+            end = "/".join(parts[start:])
+            if photos := self._by_path.find(end) or self._by_path.find(without_suffix(end)):
+                # That folder is among the photos', and lacks this one.
+                return above, [] if above in self._folders else photos
+        return "", []
+
+    def _find(self, name: str) -> list[str]:
         if found := self._by_id.find(name):
             return found
         name = name.replace("\\", "/").removeprefix("./")
@@ -119,12 +180,12 @@ class PhotoIndex:
         raise AmbiguousNameError(name, found)
 
 
-def named_photos(texts: Iterable[str], index: PhotoIndex | Names) -> frozenset[str]:
+def named_photos(texts: Iterable[str], find: Callable[[str], list[str]]) -> frozenset[str]:
     """Return every photo that one of the texts matches, even if the match is ambiguous."""
     photos: set[str] = set()
     for text in texts:
         try:
-            photos.update(index.find(text))
+            photos.update(find(text))
         except AmbiguousNameError as ambiguity:
             photos.update(ambiguity.photos)
     return frozenset(photos)

@@ -37,10 +37,20 @@ def with_local_photos(name: str, dataset: Dataset, cache: Cache, progress: Progr
 def local_table(location: str, cache: Cache, progress: Progress) -> Path:
     if not on_s3(location):
         return Path(location)
-    from raytraits.store.s3 import mirror_file
+    from raytraits.store.s3 import mirror_file, mirror_folder
 
     with cache.lock(key := digest(location)):
+        if location.endswith("/"):
+            return mirror_folder(location, set(TABLE_SUFFIXES), cache.path("s3", key), progress)
         return mirror_file(location, cache.path("s3", key), progress)
+
+
+def table_digest(path: Path) -> str:
+    """Return the checksum of a table, which may be a folder with a file per participant."""
+    if not path.is_dir():
+        return file_digest(path)
+    tables = (file for file in sorted(path.rglob("*")) if file.suffix.lower() in TABLE_SUFFIXES)
+    return digest([file_digest(file) for file in tables if file.is_file()])
 
 
 def _drawn_folder(name: str, dataset: Dataset, cache: Cache) -> Path:

@@ -6,20 +6,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from raytraits.data.ratings.labels import NO_PHOTO, read_labels
+from raytraits.data.ratings.labels import NO_PHOTO, Labelled, read_labels
 from raytraits.data.ratings.matching import COUNT, NOISE, VARIANCE
 from raytraits.data.ratings.noise import noise_of_means
 from raytraits.data.ratings.row_account import NO_SUCH_PHOTO, Tally, account_lines, tally
 from raytraits.data.text import loose_id
 from raytraits.errors import RaytraitsError
-from raytraits.files import file_digest
-from raytraits.prepare.dataset_files import local_table, with_local_photos
+from raytraits.models.settings import SCALE
+from raytraits.prepare.dataset_files import local_table, table_digest, with_local_photos
 from raytraits.progress import Progress
 from raytraits.store.cache import Cache
 from raytraits.study.dataset import Dataset
 from raytraits.study.schema import WHO_IS_PICTURED
 
 EXAMPLES = 3
+MOST_TRAITS_SHOWN = 6
 LEAST_AGREEMENT = 0.9  # the correlation of mean ratings with those that `ceiling_from` gives
 
 
@@ -37,6 +38,7 @@ class FaceSet:
     single_ratings: dict[str, pd.DataFrame] = field(default_factory=dict)  # where raters are known
     # By trait, at each rater's number, as leave_out_raters takes them. For the terminal only.
     rater_ids: dict[str, list[str]] = field(default_factory=dict)
+    marked: dict[str, int] = field(default_factory=dict)  # used rows that are previews and the like
 
     @property
     def kept(self) -> pd.DataFrame:
@@ -76,11 +78,45 @@ class FaceSet:
             elif all(one.reason != NO_SUCH_PHOTO for one in account):  # or else it is said below
                 lines.append(f"  {len(rows):,} named in the table but not found ({examples})")
         lines += [f"  {line}" for line in account_lines(account)]
-        return "\n".join([*lines, *self._about_raters()])
+        return "\n".join([*lines, *self._about_raters(), *self._about_traits()])
+
+    def _about_traits(self) -> list[str]:
+        """Show the extreme faces, by which a user can tell that the right ratings were read."""
+        traits, lines = list(self.dataset.traits), []
+        shown = traits if len(traits) <= MOST_TRAITS_SHOWN else traits[:EXAMPLES]
+        low, high = self.dataset.scale or SCALE
+        for trait in shown:
+            labels = self.kept_labels[trait].dropna().sort_values(kind="stable")
+            means = low + (labels - SCALE[0]) * (high - low) / (SCALE[1] - SCALE[0])
+            faces = [
+                f"{image} {mean:.2f}"
+                for image, mean in zip(self.faces.image[means.index], means, strict=True)
+            ]
+            what = f"{len(faces):,} photos"
+            if COUNT + trait in self.details:
+                what = f"{self.details[COUNT + trait][means.index].sum():,} ratings of {what}"
+            if (single := self.single_ratings.get(trait)) is not None:
+                what += f" by {single.rater[single.image.isin(self.kept.image)].nunique():,} raters"
+            turned = ", reversed" if trait in self.dataset.reversed else ""
+            lines += [
+                f"  {trait} ({low:g} to {high:g}{turned}): {what}",
+                f"    highest: {', '.join(faces[::-1][:EXAMPLES])}",
+                f"    lowest:  {', '.join(faces[:EXAMPLES])}",
+            ]
+        return (
+            [*lines, f"  and {len(traits) - len(shown)} more traits"] if traits != shown else lines
+        )
 
     def _about_raters(self) -> list[str]:
-        counts = [f"{trait} {own.rater.nunique():,}" for trait, own in self.single_ratings.items()]
-        lines = [f"  raters: {', '.join(counts)}"] if counts else []
+        lines = []
+        if self.marked:
+            counts = ", ".join(f"{kind} {rows:,}" for kind, rows in self.marked.items())
+            lines.append(
+                f"  among the rows used: {counts}. To leave them out, set leave_out_responses: "
+                f"[{', '.join(self.marked)}]"
+            )
+        if left_out := len(self.dataset.leave_out_raters):
+            lines.append(f"  raters left out: {left_out:,}")
         averaged = [trait for trait in self.labels if f"{COUNT}{trait}" in self.details]
         averaged = [trait for trait in averaged if trait not in self.dataset.norms]
         if unknown := [str(trait) for trait in averaged if trait not in self.single_ratings]:
@@ -102,11 +138,14 @@ def read_face_set(name: str, dataset: Dataset, cache: Cache, progress: Progress)
         return tables.setdefault(location, local_table(location, cache, progress))
 
     read = read_labels(name, with_local_photos(name, dataset, cache, progress), locate)
+    return face_set_of(name, read, [table_digest(path) for path in tables.values()])
+
+
+def face_set_of(name: str, read: Labelled, digests: list[str]) -> FaceSet:
     status = np.where(read.faces.reason == "", "kept", "dropped")
     faces = read.faces.assign(status=status, photo=None, row=-1)
-    digests = [file_digest(path) for path in tables.values()]
-    rows = [] if dataset.drawn else [read.row_outcomes]
-    raters = read.single_ratings, read.rater_ids
+    rows = [] if read.dataset.drawn else [read.row_outcomes]
+    raters = read.single_ratings, read.rater_ids, read.marked
     return FaceSet(name, read.dataset, faces, read.labels, read.details, digests, rows, *raters)
 
 

@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
 from raytraits.errors import nearest_hint
 
+ANY_PHOTO = "{photo}"  # in face_columns, the name of any photo
+
 
 def only_keys(given: Any, valid: Collection[str]) -> Any:
     if isinstance(given, dict):
@@ -37,7 +39,7 @@ def _check_name(name: str) -> str:
 
 def _check_pattern(pattern: str) -> str:
     try:
-        groups = re.compile(pattern).groups
+        groups = re.compile(pattern.replace(ANY_PHOTO, "()")).groups
     except re.error as error:
         raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
     if groups != 1:

@@ -1,27 +1,36 @@
 """How a study file describes one set of photos and their labels."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_serializer, model_validator
+from pydantic import BeforeValidator, Field, field_serializer, model_validator
 
 from raytraits.errors import nearest_hint
 from raytraits.study.base import Pattern, Section
 from raytraits.study.layouts import Layout, with_defaults
 from raytraits.study.rater_ids import hidden
-from raytraits.study.tables import Column, Info, Location, TableOptions, Texts
+from raytraits.study.tables import Column, Info, Location, TableOptions, Texts, listed
 
 Flaw = Literal["no_face", "several_faces", "cut_off"]
+Response = Literal["previews", "unfinished", "spam", "rejected"]
 Pose = Literal["frontal", "off-frontal"]
 # The other columns of faces.csv, and the rows of scores.csv that cover all traits.
 RESERVED_TRAITS = ("dataset", "image", "person", "status", "reason", "pose", "note", "mean", "all")
 PERSON_KEYS = ("one_photo_per_person", "person_column", "person_pattern", "person_folder", "drawn")
 # In ratings, sheet or a pattern for columns, this stands for each trait's column name in turn.
 EACH_TRAIT = "{trait}"
+MUST_CHOOSE = "must_choose"
 TABLE_KEYS = (
     *TableOptions.model_fields,
     *("image_column", "face_columns", "rater_columns", "trait_column", "single_ratings", "rated"),
     *("rater_column", "traits", "person_column", "subgroups", "photos_by", "norms"),
-    *("rater_groups", "leave_out_raters"),
+    *(
+        "rater_groups",
+        "leave_out_raters",
+        "leave_out_responses",
+        "photo_above",
+        "photo_names",
+        "reversed",
+    ),
 )
 
 
@@ -54,6 +63,18 @@ class Drawn(Section):
     photos_each: int = Field(default=1, ge=1, le=100)
 
 
+def _without_questions(given: dict[str, Any]) -> dict[str, Any]:
+    """Refuse a data set until it has a key for each question that `init` left open."""
+    questions = [str(one).split(" or ") for one in listed(given.get(MUST_CHOOSE) or [])]
+    if unanswered := [keys for keys in questions if given.keys().isdisjoint(keys)]:
+        missing = "; ".join(" or ".join(keys) for keys in unanswered)
+        raise ValueError(
+            f"your files do not settle these keys, so you must choose them: {missing}. The study "
+            "file lists candidates after each YOU MUST; remove the # before the right one"
+        )
+    return {key: value for key, value in given.items() if key != MUST_CHOOSE}
+
+
 class Dataset(TableOptions):
     images: Location | None = None
     include: Texts = ()
@@ -69,6 +90,8 @@ class Dataset(TableOptions):
     rater_columns: Pattern | None = None
     image_pattern: Pattern | None = None
     photos_by: dict[Column, dict[str, str]] = Field(default={})
+    photo_above: bool = False
+    photo_names: Location | None = None
     rated: Literal["photos", "people"] = "photos"
     single_ratings: bool = False
     trait_column: Column | None = None
@@ -76,6 +99,7 @@ class Dataset(TableOptions):
     rater_column: Column | None = None
     rater_groups: Texts = ()
     leave_out_raters: Texts = ()
+    leave_out_responses: Annotated[tuple[Response, ...], BeforeValidator(listed)] = ()
     norms: dict[str, Norm] = Field(default={})
 
     one_photo_per_person: bool = False
@@ -86,6 +110,7 @@ class Dataset(TableOptions):
 
     scale: tuple[float, float] | None = None
     traits: dict[str, Column] = Field(default={})
+    reversed: Texts = ()
     attributes: dict[str, Attribute] = Field(default={})
     subgroups: Texts = ()
 
@@ -129,6 +154,7 @@ class Dataset(TableOptions):
     def _expand_short_forms(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
+        given = _without_questions(given)
         info = given.get("info")
         by_info = isinstance(info, dict) and {"image_column", "person_column"} <= set(info)
         given = with_defaults(given, by_info or any(key in given for key in PERSON_KEYS))
@@ -149,6 +175,10 @@ class Dataset(TableOptions):
             raise ValueError("scale does nothing for attributes; remove it")
         if self.scale and self.scale[0] >= self.scale[1]:
             raise ValueError(f"scale {list(self.scale)} must go from low to high, as in [1, 7]")
+        for key, named in (("norms", self.norms), ("reversed", self.reversed)):
+            for trait in (trait for trait in named if trait not in self.traits):
+                hint = nearest_hint(trait, self.traits)
+                raise ValueError(f"{key}: {trait!r} is not one of traits; {hint}")
         for trait in self.traits:
             if trait.endswith(("_low", "_high")) and trait.rpartition("_")[0] in self.traits:
                 raise ValueError(f"{trait!r} would be the name of another trait's interval too")
@@ -198,11 +228,12 @@ class Dataset(TableOptions):
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
         self._at_most_one("face_columns", "rater_columns", "rating_column", "attributes")
-        for key in ("image_column", "person_column", "subgroups", "photos_by"):
+        for key in ("image_column", "person_column", "subgroups", "photos_by", "photo_above"):
             self._at_most_one("face_columns", key)
         for key in ("single_ratings", "trait_column"):
             self._at_most_one("attributes", key)
-        self._at_most_one("rater_column", "rater_columns")
+        for key in ("rater_column", "photo_above"):
+            self._at_most_one(key, "rater_columns")
         if self.rater_column and not self.has_single_ratings:
             raise ValueError("rater_column needs single_ratings: true, or face_columns")
         for key in ("image_column", "person_column", "trait_column", "rating_column"):
@@ -230,10 +261,6 @@ class Dataset(TableOptions):
             raise ValueError(f"rater_groups: {self.rater_column!r} holds the raters' own ids")
         if self.norms and self.has_single_ratings:
             raise ValueError("norms is for a table of means; single ratings need none")
-        for trait in self.norms:
-            if trait not in self.traits:
-                hint = nearest_hint(trait, self.traits)
-                raise ValueError(f"norms: {trait!r} is not one of traits; {hint}")
         return self
 
     def _states(self, key: str) -> bool:

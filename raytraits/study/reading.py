@@ -153,7 +153,9 @@ def _override(content: dict[str, Any], key: str, value: object) -> None:
 def _with_absolute_paths(study: Study, base: str) -> Study:
     datasets = {}
     for name, dataset in study.datasets.items():
-        given = dataset.model_dump(include={"images", "root", "ratings", "pose_file"})
+        given = dataset.model_dump(
+            include={"images", "root", "ratings", "pose_file", "photo_names"}
+        )
         absolute: dict[str, Any] = {key: _absolute(at, base) for key, at in given.items() if at}
         if info := dataset.info:
             absolute["info"] = info.model_copy(update={"table": _absolute(info.table, base)})
@@ -177,5 +179,6 @@ def _absolute(location: str, base: str) -> str:
         return location
     path = Path(location).expanduser()
     if on_s3(base) and not path.is_absolute():
-        return "s3://" + posixpath.normpath(f"{base.removeprefix('s3://')}/{location}")
+        joined = posixpath.normpath(f"{base.removeprefix('s3://')}/{location}")
+        return f"s3://{joined}/" if location.endswith("/") else f"s3://{joined}"
     return str((Path(base).expanduser() / path).resolve())

@@ -43,6 +43,7 @@ class TableOptions(Section):
     header: bool = True
     first_row: int | None = Field(default=None, ge=1)
     missing: Texts = ()
+    answers: dict[str, float] = Field(default={})
     where: dict[Column, Texts] = Field(default={})
     where_not: dict[Column, Texts] = Field(default={})
 

@@ -1,5 +1,8 @@
+import re
+
 import pandas as pd
 import pytest
+import yaml
 
 import raytraits
 from raytraits import RaytraitsError
@@ -11,24 +14,34 @@ NAMES = ["anna", "bea", "carl", "dora", "emil", "finn"]
 
 
 def read(starter):
-    """As its user would, after saying that each photo shows somebody else if that was asked."""
+    """As its user would, after taking the first candidate for each open question."""
     if not starter.complete:
-        with pytest.raises(RaytraitsError, match="must say who is pictured"):
+        with pytest.raises(RaytraitsError, match="you must choose them"):
             load_study(starter.file)
-        starter.file.write_text(starter.text.replace("# one_photo_per", "one_photo_per"))
-    (dataset,) = load_study(starter.file)[1].datasets.values()
+        first = r"(YOU MUST.*\n(?:    #   .*\n)?    )# "
+        chosen = re.sub(first, r"\1", starter.text).replace("# image_pat", "image_pat", 1)
+        starter.file.write_text(chosen)
+    dataset = next(iter(load_study(starter.file)[1].datasets.values()))
     faces = joined(read_labels("set", dataset))
     return dataset, faces[faces.reason == ""]
 
 
+def open_keys(starter):
+    """The first key of each open question."""
+    dataset = next(iter(yaml.safe_load(starter.text)["datasets"].values()))
+    return [keys.split()[0] for keys in dataset.get("must_choose", [])]
+
+
 @pytest.fixture
 def init(tmp_path):
-    def init(photos, table, name="t.csv"):
+    def init(photos, table, name="t.csv", **answers):
         for photo in photos:
             (tmp_path / "photos" / photo).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / "photos" / photo).touch()
         table(tmp_path / name) if callable(table) else (tmp_path / name).write_text(table)
-        return raytraits.init(tmp_path / "photos", tmp_path / name, output=tmp_path / "s.yaml")
+        return raytraits.init(
+            tmp_path / "photos", tmp_path / name, output=tmp_path / "s.yaml", **answers
+        )
 
     return init
 
@@ -52,8 +65,8 @@ def rows(header, row, names=NAMES):
     ],
 )
 def test_one_photo_per_person_is_never_assumed(init, table):
-    starter = init([f"{name}.jpg" for name in NAMES], table)
-    assert not starter.complete
+    starter = init([f"{name}.jpg" for name in NAMES], table, scale=(1, 7))
+    assert open_keys(starter)[-1] == "one_photo_per_person"
     dataset, faces = read(starter)
     assert list(faces[next(iter(dataset.traits))]) == [1, 2, 3, 4, 5, 6]
 
@@ -69,7 +82,7 @@ def test_a_part_that_names_repeat_is_proposed_as_the_person(init, shape):
 def test_where_a_number_may_count_photos_the_user_must_choose(init, shape):
     photos = [shape.format(name, frame) for name in NAMES for frame in range(30)]
     starter = init(photos, rows("photo,warmth", "{},{}", photos))
-    assert not starter.complete and "6 people; in several photos: anna, bea" in starter.text
+    assert not starter.complete and re.search("6 people, by .*: anna is in anna", starter.text)
 
 
 NUMBERED = [f"{number}.jpg" for number in range(1, 13)]
@@ -78,7 +91,7 @@ SHUFFLED = [f"{row},{13 - row},{1 + (13 - row) % 7}" for row in range(1, 13)]
 
 @pytest.mark.parametrize("header", [",stimulus,trust", "trial,item,trust", ",number,trust"])
 def test_a_row_counter_is_not_taken_for_the_photos_names(init, header):
-    _, faces = read(init(NUMBERED, "\n".join([header, *SHUFFLED[:-1]])))
+    _, faces = read(init(NUMBERED, "\n".join([header, *SHUFFLED[:-1]]), scale=(1, 7)))
     assert list(faces.trustworthiness) == [1 + int(image[:-4]) % 7 for image in faces.image]
 
 
@@ -92,7 +105,7 @@ def test_a_surveys_columns_name_their_traits(init):
     columns = [f"{number}_{trait}" for trait in ("dom", "trust") for number in range(1, 13)]
     lines = [["id", *columns], ["Who?", *["How?"] * 24], ["a", *(1 + n % 7 for n in range(24))]]
     table = "\n".join(",".join(map(str, line)) for line in [*lines, lines[-1]])
-    _, faces = read(init(NUMBERED, table, "trust.csv"))
+    _, faces = read(init(NUMBERED, table, "trust.csv", scale=(1, 7)))
     assert faces[["image", "dominance", "trustworthiness"]].iloc[0].tolist() == ["1.jpg", 1, 6]
 
 
@@ -117,14 +130,15 @@ def test_kdefs_sessions_are_not_taken_for_different_people(tmp_path):
 def test_odd_column_names_stay_text_and_no_file_is_replaced(init):
     header = 'file,"a: b\nfolds: 2 #",[no]'
     starter = init([f"{name}.jpg" for name in NAMES], rows(header, "{0},{1},{1}"))
-    assert list(read(starter)[0].traits.values()) == ["a: b\nfolds: 2 #", "[no]"]
+    assert list(read(starter)[0].traits.values()) == ["a: b\nfolds: 2 #"]
+    assert load_study(starter.file)[1].folds == 5
     with pytest.raises(RaytraitsError, match="exists already"):
         init([], "")
 
 
 def test_text_among_ratings_is_not_passed_over(init):
-    with pytest.raises(RaytraitsError, match=r"row 8, column 'trust': 'high' is not a number"):
-        init([f"{n}.jpg" for n in NAMES], rows("file,trust,dom", "{0},{1},{1}") + "\nx,high,1")
+    table = rows("file,trust,dom", "{0},{1},{1}").replace("bea,2", "bea,high")
+    assert "# answers: {high: '?'}" in init([f"{n}.jpg" for n in NAMES], table).text
 
 
 @pytest.mark.parametrize(
@@ -132,15 +146,17 @@ def test_text_among_ratings_is_not_passed_over(init):
     [
         ("omi/images", "omi/attribute_means.csv", (1004, 1004), (0, 100), 3),
         ("omi/images", "omi/attribute_ratings.zip", (1004, 1004), (0, 100), 3),
-        ("london", "london/london_faces_ratings.csv", (1020, 102), (1, 7), 1),
+        ("london", "london/london_faces_ratings.csv", (102, 102), (1, 7), 1),
         ("3dsk/images", "3dsk/avg_3dsk_info.csv", (100, 100), (1, 7), 3),
+        ("amfd/images", "amfd/AMFD_norms.csv", (219, 110), (1, 7), 3),
         ("3dsk", "3dsk/raw_3dsk_info.csv", (100, 100), (1, 7), 3),
     ],
 )
 def test_the_published_sets(real_data, tmp_path, photos, ratings, counts, scale, traits):
     starter = raytraits.init(real_data / photos, real_data / ratings, output=tmp_path / "s.yaml")
     dataset, faces = read(starter)
-    assert starter.complete == (photos == "london")
+    assert not starter.complete
+    assert load_study(starter.file)[1].repeats == (1 if "omi" in photos else 3)
     assert (len(faces), faces.person.nunique()) == counts
     assert (dataset.scale, len(dataset.traits)) == (scale, traits)
 
@@ -152,7 +168,7 @@ def test_a_column_that_plainly_names_raters_is_written_and_is_no_trait(init, hea
     ratings = [f"{name},{by},{1 + (i + by) % 7}" for i, name in enumerate(NAMES) for by in (1, 2)]
     starter = init([f"{name}.jpg" for name in NAMES], "\n".join([f"file,{header},warm", *ratings]))
     dataset, _ = read(starter)
-    assert (dataset.rater_column, list(dataset.traits)) == (column, ["warm"])
+    assert (dataset.rater_column, list(dataset.traits)) == (column, ["warmth"])
 
 
 def test_a_trait_is_written_in_its_commonest_spelling_and_others_are_not_listed(init):
@@ -160,4 +176,89 @@ def test_a_trait_is_written_in_its_commonest_spelling_and_others_are_not_listed(
     ratings = [f"{NAMES[i // 3 % 6]},{trait},{1 + i % 7}" for i, trait in enumerate(traits)]
     starter = init([f"{name}.jpg" for name in NAMES], "\n".join(["file,trait,rating", *ratings]))
     assert "traits: {attractiveness: attractive, dominance: dominant}" in starter.text
-    assert "The table also has: warm.\n" in starter.text
+    assert "It also has: warm.\n" in starter.text
+
+
+PHOTOS = [f"{name}.jpg" for name in NAMES]
+
+
+@pytest.mark.parametrize(
+    ("column", "trait"),
+    [
+        *(
+            (name, "trustworthiness")
+            for name in ("trust", "Trustworthy", "Trust_mean", "MeanTrust")
+        ),
+        ("Attract_mean", "attractiveness"),
+        ("dom_slider.response", "dominance"),
+        ("Memorability", "memorable"),
+        ("happiness_rating", "happy"),
+    ],
+)
+def test_a_trait_gets_the_name_that_omi_has_for_it(init, column, trait):
+    assert read(init(PHOTOS, rows(f"file,{column}", "{},{}")))[0].traits == {trait: column}
+
+
+@pytest.mark.parametrize(
+    "columns", ["untrustworthy,x", "trust_r,trust_n", "trust1,trust2", "correct,rt", "Q1,Q2"]
+)
+def test_ratings_that_no_name_proves_are_left_open(init, columns):
+    assert "traits" in open_keys(init(PHOTOS, rows(f"file,{columns}", "{0},{1},{1}")))
+
+
+def test_a_count_is_never_the_trait_and_gives_the_ceiling_with_the_sd(init):
+    table = rows("file,N,Trust_sd,Trust_mean,Trust_rt", "{0},4{1},1.5,{1},9{1}")
+    _, faces = read(init(PHOTOS, table, scale=(0, 12)))
+    assert list(faces.filter(like="trust").iloc[1]) == [2, 42, 0.75**2]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "raters", "is_open"), [(0, 6, 99, True), (1, 7, 3, True), (1, 7, 99, False)]
+)
+def test_only_many_ratings_at_both_ends_of_a_usual_scale_prove_it(init, low, high, raters, is_open):
+    table = [
+        f"{name},{by},{low + (i + by) % 7}" for i, name in enumerate(NAMES) for by in range(raters)
+    ]
+    starter = init(PHOTOS, "\n".join(["file,rater,trust", *table]))
+    assert ("scale" in open_keys(starter), read(starter)[0].scale) == (is_open, (low, high))
+
+
+def test_a_code_for_no_answer_is_asked_about_unless_the_scale_rules_it_out(init, tmp_path):
+    table = rows("file,trust", "{},{}").replace("finn,6", "finn,-99")
+    assert "missing" in open_keys(init(PHOTOS, table))
+    (tmp_path / "s.yaml").unlink()
+    assert len(read(init(PHOTOS, table, scale=(1, 7)))[1]) == 5
+
+
+def test_digits_that_names_share_do_not_make_them_one_person(init):
+    photos = [f"P{letter}{number}.jpg" for letter in "ABC" for number in range(1, 9)]
+    starter = init(photos, rows("image,trust", "{},{}", photos))
+    assert "one_photo_per_person" in open_keys(starter) and read(starter)[1].person.nunique() == 24
+
+
+@pytest.mark.parametrize("shape", ["CFD-XF-90{}-01-{}.jpg", "{1}/XF-90{0}.jpg"])
+def test_a_persons_norm_goes_only_to_the_photo_that_the_user_names(init, shape):
+    photos = [shape.format(number, mood) for number in range(6) for mood in ("A", "N", "HO")]
+    starter = init(photos, rows("Target,Trustworthy", "{},{}", [f"XF-90{n}" for n in range(6)]))
+    assert "include" in open_keys(starter) and list(read(starter)[1].image) == photos[1::3]
+
+
+@pytest.mark.parametrize(("values", "is_open"), [("01", True), (["calm", "grin"], False)])
+def test_two_columns_name_a_photo_together(init, values, is_open):
+    photos = [f"{kind}-50{number}.jpg" for kind in ("calm", "grin") for number in range(6)]
+    table = [f"50{n},{value},{1 + n + kind}" for n in range(6) for kind, value in enumerate(values)]
+    starter = init(photos, "\n".join(["PhotoID,Kind,trust", *table]), scale=(1, 7))
+    assert ("include" in open_keys(starter)) == is_open
+    assert list(read(starter)[1].trustworthiness) == [1, 2, 3, 4, 5, 6, 2, 3, 4, 5, 6, 7]
+
+
+@pytest.mark.parametrize(("width", "is_open"), [(1, True), (3, False)])
+def test_columns_that_only_count_up_may_not_be_in_the_photos_order(init, width, is_open):
+    names = [f"{number:0{width}}" for number in range(1, 7)]
+    table = ",".join(f"{name}_trust" for name in names) + "\n1,2,3,4,5,6" * 2
+    assert ("face_columns" in open_keys(init([f"{n}.jpg" for n in names], table))) == is_open
+
+
+def test_an_answer_that_is_no_key_is_refused(init):
+    with pytest.raises(RaytraitsError, match="nearest valid one is 'scale'"):
+        init(PHOTOS, rows("file,trust", "{},{}"), scales=(1, 7))

@@ -76,7 +76,7 @@ def account(faces):
 def test_every_shape_that_knows_its_raters_gives_icc_c_k(read, table, keys):
     faces = read(table, **keys)
     assert ceiling(faces) == pytest.approx(icc_c_k(WIDE))
-    assert "raters: warm 4" in str(faces)
+    assert "ratings of 8 photos by 4 raters" in str(faces)
 
 
 def test_each_traits_table_has_its_own_raters(read, tmp_path):

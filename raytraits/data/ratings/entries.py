@@ -9,20 +9,24 @@ kind, `group:<name>`, `count:<trait>` and `variance:<trait>`.
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import pandas as pd
 
+from raytraits.data.ratings.face_columns import IsPhoto, as_pattern, photos_of_columns
 from raytraits.data.ratings.raters import (
     guess_rater_column,
     listed_raters,
     rater_ids,
     raters_of_columns,
 )
+from raytraits.data.ratings.reshaping import EACH_SLOT
+from raytraits.data.ratings.responses import marked_responses, read_responses
 from raytraits.data.ratings.row_account import NO_RATING, RATER_LEFT_OUT, outcomes_of
 from raytraits.data.ratings.summaries import refuse_summaries
-from raytraits.data.ratings.tables import LeftOut, Table, read_table
+from raytraits.data.ratings.table import PER_FILE, PER_SLOT, LeftOut, Table, row_name
+from raytraits.data.ratings.tables import read_table
 from raytraits.data.ratings.trait_rows import rows_of_traits
 from raytraits.data.text import MISSING, fold, loose_id
 from raytraits.errors import RaytraitsError, nearest_hint
@@ -36,15 +40,19 @@ COUNT, VARIANCE = "count:", "variance:"
 KIND = "kind"  # what `photos_by` asks of the row's photo, as a glob on each line
 
 
-def rating_entries(dataset: Dataset, locate: Locate) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the entries, and for each row the reason to report if it rates no photo."""
+def rating_entries(
+    dataset: Dataset, locate: Locate, is_photo: IsPhoto
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Return the entries, each row's reason if it rates no photo, and the marked responses."""
     sources = [(one, locate(one.ratings or "")) for one in each_table(dataset)]
     folder = os.path.commonpath([path.parent for _, path in sources]) + os.sep
-    parts, unrated, skipped = [], [], []
+    parts, unrated, skipped, marked = [], [], [], [pd.DataFrame(columns=["table", "row", "reason"])]
     for one, path in sources:
-        table = _read_ratings(one, path)
+        table = _read_ratings(one, path, is_photo)
         name = table.origin.removeprefix(folder)
-        parts += [part.assign(table=name) for part in _entries(table, one)]
+        parts += [part.assign(table=name) for part in _entries(table, one, is_photo)]
+        for kind, rows in marked_responses(table).items():
+            marked.append(outcomes_of(LeftOut(kind, table.texts(0)[rows]), name, None))
         unrated.append(outcomes_of(LeftOut(NO_RATING, table.texts(0)), name, one.rater_column))
         skipped += [outcomes_of(rows, name, one.rater_column) for rows in table.left_out]
     entries = pd.concat(parts, ignore_index=True)
@@ -52,9 +60,9 @@ def rating_entries(dataset: Dataset, locate: Locate) -> tuple[pd.DataFrame, pd.D
         row = place(entries[nobody].iloc[0])
         raise RaytraitsError(f"{row} has a rating, but {dataset.rater_column!r} names no rater.")
     unwanted = _of_raters_to_leave_out(entries, dataset)
-    rows = entries.loc[unwanted & has_label(entries), ["table", "row"]].drop_duplicates()
-    outcomes = [rows.assign(reason=RATER_LEFT_OUT), *unrated, *skipped]
-    return entries[~unwanted], pd.concat(outcomes, ignore_index=True)
+    theirs = entries.loc[unwanted & has_label(entries), ["table", "row"]].drop_duplicates()
+    outcomes = [theirs.assign(reason=RATER_LEFT_OUT), *unrated, *skipped]
+    return entries[~unwanted], pd.concat(outcomes, ignore_index=True), pd.concat(marked)
 
 
 def _of_raters_to_leave_out(entries: pd.DataFrame, dataset: Dataset) -> pd.Series:
@@ -70,7 +78,7 @@ def _of_raters_to_leave_out(entries: pd.DataFrame, dataset: Dataset) -> pd.Serie
 
 
 def place(entry: pd.Series) -> str:
-    return f"{entry['origin']}, row {entry['row']}"
+    return f"{entry['origin']}, row {entry['row'] % PER_FILE}"
 
 
 def has_label(rows: pd.DataFrame) -> pd.Series:
@@ -112,18 +120,18 @@ def label_columns(dataset: Dataset) -> list[str]:
     return [*columns, *filter(None, others), *dataset.subgroups]
 
 
-def _read_ratings(dataset: Dataset, path: Path) -> Table:
+def _read_ratings(dataset: Dataset, path: Path, is_photo: IsPhoto) -> Table:
     columns = [dataset.image_column, dataset.rater_column, *label_columns(dataset)]
-    pattern = dataset.face_columns or dataset.rater_columns
-    table = read_table(path, list(filter(None, columns)), dataset, pattern)
+    pattern = as_pattern(dataset.face_columns or dataset.rater_columns or "")
+    table = read_responses(path, list(filter(None, columns)), dataset, is_photo)
     if dataset.trait_column is None:
         return table
     rated = table.matching(pattern) if pattern else [table.position(dataset.rating_column or "")]
     return rows_of_traits(table, dataset.trait_column, [*dataset.traits.values()], [*rated])
 
 
-def _entries(table: Table, dataset: Dataset) -> Iterator[pd.DataFrame]:
-    shape = _column_per_face if dataset.face_columns else _face_per_row
+def _entries(table: Table, dataset: Dataset, is_photo: IsPhoto) -> Iterator[pd.DataFrame]:
+    shape = partial(_column_per_face, is_photo=is_photo) if dataset.face_columns else _face_per_row
     if dataset.trait_column is None:
         yield from shape(table, dataset, dataset.traits)
         return
@@ -141,7 +149,8 @@ def _raters_of_rows(table: Table, dataset: Dataset) -> pd.DataFrame:
     if column:
         ids = rater_ids(table.texts(column))
     else:
-        ids = pd.Series("row " + rows.astype(str) if dataset.face_columns else None, rows, str)
+        row_each = dataset.face_columns or EACH_SLOT in (dataset.image_column or "")
+        ids = pd.Series(rows.map(row_name) if row_each else None, rows, str)
     groups = {GROUP + name: _mask_na(table.texts(name), {"none"}) for name in dataset.rater_groups}
     if groups and ids.isna().all():
         raise RaytraitsError("rater_groups needs to know who gave each rating; give rater_column.")
@@ -156,7 +165,7 @@ def _kinds(table: Table, dataset: Dataset) -> dict[str, pd.Series]:
         if (unknown := globs[-1].isna() & (table.texts(dataset.image_column or 0) != "")).any():
             row = unknown.index[unknown][0]
             raise RaytraitsError(
-                f"{table.origin}, row {row}: photos_by does not say which photos {texts[row]!r} "
+                f"{table.place(row)}: photos_by does not say which photos {texts[row]!r} "
                 f"in {column!r} stands for. Add it, or skip such rows with where_not."
             )
     return {KIND: reduce(lambda one, other: one + "\n" + other, globs)} if globs else {}
@@ -173,7 +182,7 @@ def _norms(table: Table, dataset: Dataset, trait: str, means: pd.Series) -> dict
         if (wrong := wrong & means.notna()).any():
             row = wrong.index[wrong][0]
             raise RaytraitsError(
-                f"{table.origin}, row {row}, column {column!r}: {table.texts(column)[row]!r} "
+                f"{table.place(row)}, column {column!r}: {table.texts(column)[row]!r} "
                 f"cannot be {what}. Check norms."
             )
     variance = (sd * (SCALE[1] - SCALE[0]) / span) ** 2
@@ -190,7 +199,7 @@ def _face_per_row(table: Table, dataset: Dataset, traits: dict[str, str]) -> Ite
     if dataset.rater_columns:
         (trait,) = traits
         for position, rater in raters_of_columns(table.matching(dataset.rater_columns)).items():
-            rated = facts | {LABEL + trait: _ratings(table, position, dataset)}
+            rated = facts | {LABEL + trait: _ratings(table, position, dataset, trait)}
             yield (
                 _with_names(table, dataset.image_column, rated, True)
                 .join(kinds)
@@ -198,12 +207,13 @@ def _face_per_row(table: Table, dataset: Dataset, traits: dict[str, str]) -> Ite
             )
         return
     positions = {t: table.position(dataset.rating_column or column) for t, column in traits.items()}
-    facts |= {LABEL + trait: _ratings(table, at, dataset) for trait, at in positions.items()}
-    for trait in filter(dataset.norms.__contains__, traits):
-        facts |= _norms(table, dataset, trait, facts[LABEL + trait])
     if dataset.single_ratings:
         used = map(table.position, [dataset.image_column, *label_columns(dataset)])
         refuse_summaries(table, list(positions.values()), list(used))
+    for trait, position in positions.items():
+        facts[LABEL + trait] = _ratings(table, position, dataset, trait)
+        if trait in dataset.norms:
+            facts |= _norms(table, dataset, trait, facts[LABEL + trait])
     for name, rule in dataset.attributes.items():
         if rule.column:
             facts[LABEL + name] = _flags(table, rule)
@@ -212,17 +222,18 @@ def _face_per_row(table: Table, dataset: Dataset, traits: dict[str, str]) -> Ite
 
 
 def _column_per_face(
-    table: Table, dataset: Dataset, traits: dict[str, str]
+    table: Table, dataset: Dataset, traits: dict[str, str], is_photo: IsPhoto
 ) -> Iterator[pd.DataFrame]:
     assert dataset.face_columns is not None
     (trait,) = traits
-    faces = table.matching(dataset.face_columns)
+    faces = photos_of_columns(table, dataset.face_columns, is_photo, dataset.scale)
     skipped = [table.position(dataset.trait_column)] if dataset.trait_column else []
     refuse_summaries(table, list(faces), skipped)
     raters = _raters_of_rows(table, dataset)
-    for position, found in faces.items():
-        ratings = _ratings(table, position, dataset)
-        about = {"name": found[1] or found[0], "origin": f"{table.origin}, column {found[0]!r}"}
+    origins = _origins(table)
+    for position, name in faces.items():
+        ratings = _ratings(table, position, dataset, trait)
+        about = {"name": name, "origin": origins + f", column {table.header[position]!r}"}
         yield pd.DataFrame(about | {"row": ratings.index, **raters, LABEL + trait: ratings})
 
 
@@ -239,17 +250,24 @@ def _with_names(
         row = nameless.idxmax()
         content = "a rating" if are_ratings and has_label(values)[nameless].iloc[0] else "values"
         raise RaytraitsError(
-            f"{table.origin}, row {row} has {content}, but {column!r} is empty. Fill it in, or "
+            f"{table.place(row)} has {content}, but {column!r} is empty. Fill it in, or "
             f"skip such rows with where_not: {{{column!r}: ['']}}"
         )
-    return values.assign(name=names, origin=table.origin, row=names.index)[names != ""]
+    return values.assign(name=names, origin=_origins(table), row=names.index % PER_SLOT)[
+        names != ""
+    ]
 
 
-def _ratings(table: Table, column: str | int, dataset: Dataset) -> pd.Series:
+def _origins(table: Table) -> pd.Series | str:
+    return table.cells.index.to_series().map(table.origin_of) if table.files else table.origin
+
+
+def _ratings(table: Table, column: str | int, dataset: Dataset, trait: str) -> pd.Series:
     assert dataset.scale is not None
     low, high = dataset.scale
     stretch = (SCALE[1] - SCALE[0]) / (high - low)
-    return SCALE[0] + (table.numbers(column, dataset.scale) - low) * stretch
+    ratings = table.numbers(column, dataset.scale)
+    return SCALE[0] + (high - ratings if trait in dataset.reversed else ratings - low) * stretch
 
 
 def _flags(table: Table, rule: Attribute) -> pd.Series:

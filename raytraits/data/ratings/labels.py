@@ -41,6 +41,7 @@ class Labelled:
     # By trait whose raters are known: image, rater (a number), rating, group:<name>.
     single_ratings: dict[str, pd.DataFrame]
     rater_ids: dict[str, list[str]]  # by trait, at each rater's number
+    marked: dict[str, int]  # how many of the rows with ratings are previews, unfinished and so on
 
 
 def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
@@ -53,11 +54,14 @@ def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
         known = _add(known, _facts(info_entries(info, locate), corpus.index.find, corpus))
 
     photoless, outcomes = pd.DataFrame(), pd.DataFrame(columns=OUTCOME)
-    singles, ids = {}, {}
+    singles, ids, marked = {}, {}, {}
     if dataset.ratings:
-        entries, outcomes = rating_entries(dataset, locate)
-        find = _by_person(known) if dataset.rated == "people" else corpus.index.find
+        people = _by_person(known) if dataset.rated == "people" else None
+        is_photo = (lambda text: bool(people(text))) if people else corpus.index.knows
+        entries, outcomes, marks = rating_entries(dataset, locate, is_photo)
+        find = people or corpus.index.finder(entries["name"].unique())
         matched, unmatched = _join(entries, find, corpus)
+        marked = _count_marked(marks, matched)
         known = _add(known, per_image(matched, dataset.has_single_ratings))
         photoless = per_image(unmatched, dataset.has_single_ratings, must_agree=False)
         parts = [_outcomes(matched, ""), _outcomes(unmatched, NO_SUCH_PHOTO), outcomes]
@@ -84,7 +88,7 @@ def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
     faces = rows[["image", "person", "reason", "pose"]].astype(str).fillna("")
     details = rows.filter(regex=f"^({COUNT}|{VARIANCE}|{SUBGROUP})")
     counts = dict.fromkeys(details.filter(regex=f"^{COUNT}"), "Int64")
-    return Labelled(dataset, faces, labels, details.astype(counts), outcomes, singles, ids)
+    return Labelled(dataset, faces, labels, details.astype(counts), outcomes, singles, ids, marked)
 
 
 def _join(entries: pd.DataFrame, find: Find, corpus: Corpus) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -94,7 +98,8 @@ def _join(entries: pd.DataFrame, find: Find, corpus: Corpus) -> tuple[pd.DataFra
         raise RaytraitsError(
             f"No name in {entries.origin.iloc[0]} (such as {entries['name'].iloc[0]!r}) matches a "
             f"photo in {corpus.dataset.images} (such as {corpus.photos[0]!r}). Check image_column "
-            "and image_pattern. If the table names people, set rated: people."
+            "and image_pattern. If the table names people, set rated: people. If it has other "
+            "names for the photos, give photo_names."
         )
     if "person" in matched and len(nobody := matched[matched.person.isna()]):
         raise RaytraitsError(f"{place(nobody.iloc[0])}: the person column names nobody.")
@@ -103,6 +108,14 @@ def _join(entries: pd.DataFrame, find: Find, corpus: Corpus) -> tuple[pd.DataFra
 
 def _facts(entries: pd.DataFrame, find: Find, corpus: Corpus) -> pd.DataFrame:
     return per_image(_join(entries, find, corpus)[0], single_ratings=False)
+
+
+def _count_marked(marks: pd.DataFrame, entries: pd.DataFrame) -> dict[str, int]:
+    if marks.empty:
+        return {}
+    used = entries.loc[has_label(entries), ["table", "row"]].drop_duplicates()
+    counts = marks.drop_duplicates().merge(used).reason.value_counts(sort=False)
+    return {str(kind): count for kind, count in counts.items()}
 
 
 def _outcomes(entries: pd.DataFrame, reason: str) -> pd.DataFrame:

@@ -33,11 +33,14 @@ class Corpus:
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by photo
     aliases: dict[str, str] = field(default_factory=dict)  # the name that a photo should have had
     subgroups: dict[str, dict[str, str]] = field(default_factory=dict)  # by photo
+    renamed: dict[str, str] | None = None  # the photo for each of the table's names
 
     @cached_property
     def index(self) -> PhotoIndex:
         folder = Path(self.dataset.images or "").name
-        return PhotoIndex(self.photos, self.dataset.image_pattern, folder, self.aliases)
+        return PhotoIndex(
+            self.photos, self.dataset.image_pattern, folder, self.aliases, self.renamed
+        )
 
     def without(self, photos: list[str], reason: str) -> "Corpus":
         left_out = self.left_out | dict.fromkeys(photos, reason)
@@ -52,10 +55,22 @@ class Corpus:
 
 def find_corpus(dataset: Dataset, locate: Locate) -> Corpus:
     if dataset.layout is None:
-        return _listed(dataset, Path(dataset.images or ""))
-    if not (root := Path(dataset.root or "")).is_dir():
+        corpus = _listed(dataset, Path(dataset.images or ""))
+    elif (root := Path(dataset.root or "")).is_dir():
+        corpus = LAYOUTS[dataset.layout](dataset, root, locate)
+    else:
         raise RaytraitsError(f"There is no folder {root}. Relative paths start from --data.")
-    return LAYOUTS[dataset.layout](dataset, root, locate)
+    if dataset.photo_names:
+        return replace(corpus, renamed=read_photo_names(locate(dataset.photo_names)))
+    return corpus
+
+
+def read_photo_names(path: Path) -> dict[str, str]:
+    table, renamed = read_table(path, ["name", "image"]), dict[str, str]()
+    for (row, name), image in zip(table.texts("name").items(), table.texts("image"), strict=True):
+        if renamed.setdefault(name, image) != image:
+            raise RaytraitsError(f"{table.place(row)} gives {name!r} a second photo.")
+    return renamed
 
 
 def _kdef(dataset: Dataset, root: Path, locate: Locate) -> Corpus:
@@ -169,7 +184,7 @@ def _with_image_column(corpus: Corpus, locate: Locate) -> Corpus:
     labels = list(filter(None, [dataset.rater_column, *label_columns(dataset)]))
     table = read_table(locate(dataset.ratings or ""), labels, dataset)
     counts = {
-        column: len(named_photos(table.texts(position).unique(), corpus.index))
+        column: len(named_photos(table.texts(position).unique(), corpus.index.find))
         for position, column in enumerate(table.header)
         if fold(column) not in map(fold, labels)
     }

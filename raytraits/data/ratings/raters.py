@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from raytraits.data.ratings.tables import Table
+from raytraits.data.ratings.table import FILE, Table
 from raytraits.data.text import MISSING, RATER, fold, loose_id, says, words
 from raytraits.study.rater_ids import hidden
 
@@ -23,6 +23,8 @@ def guess_rater_column(table: Table, image_column: str) -> str | None:
         for column in table.unique_columns
         if re.fullmatch(RATER_ID, " ".join(words(column))) and table.varies(column, image_column)
     }
+    if table.has(FILE) and not any(table.varies(column, FILE) for column in found):
+        return FILE
     # Exports often have two ids for each rater. If their counts differ, the user must choose.
     return next(iter(found)) if len(set(found.values())) == 1 else None
 
@@ -55,4 +57,4 @@ def listed_raters(ids: pd.Series, listed: Collection[str]) -> dict[str, list[str
 
 def may_identify_raters(column: str, rater_column: str | None) -> bool:
     hints = rf"({RATER}|{OTHER_WORDS}|response)?id|{RATER}|{OTHER_WORDS}|name|initials|e?mail|ip"
-    return says(column, hints) or fold(column) == fold(rater_column or "")
+    return says(column, hints) or fold(column) in (fold(rater_column or ""), FILE)

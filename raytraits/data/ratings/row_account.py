@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from raytraits.data.ratings.raters import may_identify_raters
-from raytraits.data.ratings.tables import LeftOut
+from raytraits.data.ratings.table import PER_SLOT, LeftOut, row_name
 
 USED, DROPPED = "used", "its photo was dropped"
 NO_SUCH_PHOTO, NO_RATING = "no photo has its name", "it holds no rating"
@@ -30,7 +30,7 @@ class Tally:
 def outcomes_of(left_out: LeftOut, table: str, rater_column: str | None) -> pd.DataFrame:
     cells, column = left_out.cells, left_out.column
     shown = column is not None and not may_identify_raters(column, rater_column)
-    outcomes = {"table": table, "row": cells.index, "reason": left_out.reason}
+    outcomes = {"table": table, "row": cells.index % PER_SLOT, "reason": left_out.reason}
     return pd.DataFrame(
         outcomes | {"example": cells if shown else pd.Series(None, cells.index, str)}
     )
@@ -68,7 +68,7 @@ def _examples(rows: pd.DataFrame) -> str:
     """List the rarest values first, since a misspelling is rare."""
     counts = rows.groupby("example", sort=False).size().sort_values(kind="stable")
     if counts.empty:
-        some, others = [f"row {row}" for row in rows.row[:EXAMPLES]], len(rows) - EXAMPLES
+        some, others = list(map(row_name, rows.row[:EXAMPLES])), len(rows) - EXAMPLES
     else:
         some = [
             f"{str(value)[:LONGEST]!r}" + (f" in {count:,} rows" if count > 1 else "")

@@ -4,7 +4,8 @@ import re
 
 import pandas as pd
 
-from raytraits.data.ratings.tables import Table
+from raytraits.data.ratings.exports import written_by_a_tool
+from raytraits.data.ratings.table import Table
 from raytraits.data.text import as_number, fold
 from raytraits.errors import RaytraitsError
 
@@ -24,9 +25,14 @@ def refuse_summaries(table: Table, rated: list[int], skipped: list[int]) -> None
     fractions = [_is_fraction(table.texts(column)) for column in rated]
     fractional = pd.concat(fractions, axis=1).any(axis=1)
     whole_scale = fractional.mean() <= 0.5
-    for column in sorted(set(range(len(table.header))) - {*rated, *skipped}):
+    others = sorted(set(range(len(table.header))) - {*rated, *skipped})
+    suspects = table.cells[others]
+    if written_by_a_tool(table.header):
+        # In a row that the tool filled, 'Average' is the answer to some other question.
+        suspects = suspects[(suspects != "").sum(axis=1) <= 2]
+    for column in others:
         texts = table.texts(column)
-        for text in texts.unique():
+        for text in suspects[column].unique():
             label = fold(text)
             short = whole_scale and re.fullmatch(SHORT_SUMMARY, label)
             short = short and fractional[texts == text].all()
@@ -45,6 +51,6 @@ def _is_fraction(texts: pd.Series) -> pd.Series:
 
 def _refuse(table: Table, row: object, finding: str) -> None:
     raise RaytraitsError(
-        f"{table.origin}, row {row}: {finding}, which would be averaged as one more rater. "
+        f"{table.place(row)}: {finding}, which would be averaged as one more rater. "
         "Remove that row, or skip it with where_not."
     )

@@ -1,104 +1,30 @@
-"""Finds a table's header among title rows and sheets, and reads its columns as text or numbers."""
+"""Finds a table's header among title rows, sheets and files, and reads the rows under it."""
 
-import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
+from raytraits.data.ratings.exports import LAST_ROW, may_stop_short, qualtrics_rows
+from raytraits.data.ratings.reshaping import (
+    EACH_SLOT,
+    joined_files,
+    slots,
+    with_inner_columns,
+    with_row_per_slot,
+)
 from raytraits.data.ratings.sheets import Sheet, open_sheets
-from raytraits.data.text import MISSING, as_number, fold, loose_id
+from raytraits.data.ratings.table import FILE, Table, matching
+from raytraits.data.text import as_number, fold
 from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.study.tables import TableOptions
 
 DEFAULTS = TableOptions()
-
-
-@dataclass(frozen=True)
-class LeftOut:
-    reason: str
-    cells: pd.Series  # by row number
-    column: str | None = None  # whose cells these are, if they show the reason
-
-
-@dataclass(frozen=True)
-class Table:
-    origin: str
-    header: list[str]
-    cells: pd.DataFrame  # text, by row number and column position
-    missing: tuple[str, ...] = ()  # the user's own codes for a missing number
-    left_out: tuple[LeftOut, ...] = ()
-
-    def position(self, column: str | int) -> int:
-        if isinstance(column, int):
-            return column
-        found = [index for index, name in enumerate(self.header) if fold(name) == fold(column)]
-        if len(found) > 1:
-            raise RaytraitsError(f"{self.origin} has {len(found)} columns named {column!r}.")
-        return found[0]
-
-    @property
-    def unique_columns(self) -> list[str]:
-        return [name for name in self.header if self.header.count(name) == 1]
-
-    def matching(self, pattern: str) -> dict[int, re.Match[str]]:
-        matches = (re.fullmatch(pattern, name, re.IGNORECASE) for name in self.header)
-        return {position: found for position, found in enumerate(matches) if found}
-
-    def varies(self, column: str | int, within: str) -> bool:
-        return bool(self.texts(column).groupby(self.texts(within)).nunique().max() > 1)
-
-    def texts(self, column: str | int) -> pd.Series:
-        return self.cells[self.position(column)]
-
-    def numbers(self, column: str | int, scale: tuple[float, float] | None = None) -> pd.Series:
-        """Read a column as numbers, with NaN if missing. Refuse text, and values off `scale`."""
-        texts = self.texts(column)
-        codes, distinct = pd.factorize(texts)
-        numbers, missing = [], set(map(_code, self.missing))
-        for text in distinct:
-            try:
-                known = "" if missing and _code(text) in missing else text
-                numbers.append(_number(known, *(scale or (-math.inf, math.inf))))
-            except ValueError as problem:
-                row, name = (texts == text).idxmax(), self.header[self.position(column)]
-                raise RaytraitsError(
-                    f"{self.origin}, row {row}, column {name!r}: {text[:80]!r} {problem}"
-                ) from None
-        return pd.Series(np.array(numbers, float)[codes], texts.index)
-
-    def has_number(self, column: str | int) -> pd.Series:
-        texts, missing = self.texts(column), set(map(_code, self.missing))
-        return texts.isin([t for t in texts.unique() if as_number(t) not in {None, *missing}])
-
-    def holds(self, column: str, values: Sequence[str]) -> pd.Series:
-        """Mark the rows that hold one of `values`. A value that no row holds is refused."""
-        texts = self.texts(column)
-        spelt = {text: loose_id(text) for text in texts.unique()}
-        for value in values:
-            if loose_id(value) not in spelt.values():
-                hint = nearest_hint(value, sorted(spelt)[:1000])
-                raise RaytraitsError(f"{self.origin}: {column!r} is never {value!r}; {hint}.")
-        wanted = set(map(loose_id, values))
-        for text, loose in spelt.items():
-            if loose not in wanted and loose.rstrip(".,;:") in wanted:
-                place = f"{self.origin}, row {(texts == text).idxmax()}"
-                raise RaytraitsError(f"{place}: {text!r} has a stray mark at its end.")
-        return texts.isin([text for text, loose in spelt.items() if loose in wanted])
-
-    def only(self, rows: pd.Series) -> "Table":
-        return replace(self, cells=self.cells[rows])
-
-    def without(self, rows: pd.Series, reason: str, column: str | None = None) -> "Table":
-        """Drop `rows` and record the reason. `rows` may include rows that were dropped before."""
-        rows = rows.reindex(self.cells.index)
-        texts = self.texts(column or 0)
-        # A column that differs in every row holds ids, which may be raters'.
-        left_out = LeftOut(reason, texts[rows], column if column and not texts.is_unique else None)
-        return replace(self.only(~rows), left_out=(*self.left_out, left_out))
+TITLE_ROWS = 5  # the most that are expected above a survey's header
+Accepts = Callable[[str], bool]  # whether a pattern's id counts as a match
 
 
 @dataclass(frozen=True)
@@ -106,21 +32,60 @@ class Header:
     sheet: Sheet
     row: int | None  # None if the table has no header
     names: list[str]
+    questions: dict[int, str] = field(default_factory=dict)
+    further_rows: Sequence[int] = ()
+
+    @cached_property
+    def _folded(self) -> set[str]:
+        return {FILE, *map(fold, [*self.names, *self.questions.values()])}
+
+    def offers(self, column: str) -> bool:
+        """Tell whether the column is there, or may be once the table has been reshaped."""
+        if (name := fold(column)) in self._folded:
+            return True
+        outer = (name[: dot.start()] for dot in re.finditer(r"\.", name))
+        buttons = (one.rpartition(".")[0] for one in self._folded if one.startswith("answer."))
+        known = [*self._folded, *buttons]
+        return (
+            name in known
+            or any(one in self._folded for one in outer)
+            or (EACH_SLOT in name and name in slots(known))
+        )
 
 
 def read_table(
     path: Path, columns: Sequence[str], options: TableOptions = DEFAULTS, pattern: str | None = None
 ) -> Table:
-    header = find_header(path, [*columns, *options.where, *options.where_not], options, pattern)
-    table = replace(read_under(header, options.first_row), missing=options.missing)
+    return chosen_rows(read_all_rows(path, columns, options, pattern), options)
+
+
+def read_all_rows(
+    path: Path,
+    columns: Sequence[str],
+    options: TableOptions,
+    pattern: str | None = None,
+    accepts: Accepts | None = None,
+) -> Table:
+    columns = [*columns, *options.where, *options.where_not]
+    sheets = open_sheets(path, options)
+    headers = _headers(path, sheets, columns, options, pattern, accepts)
+    table = read_together(path, sheets, headers, options.first_row)
     last = len(table.header) - 1
     is_spare = table.header[last] == _unnamed(last) and _unnamed(last) not in map(fold, columns)
-    may_split = header.row and header.sheet.delimiter == "comma" and is_spare
+    may_split = headers[0].row and headers[0].sheet.delimiter == "comma" and is_spare
     if may_split and (digits := table.texts(last).str.isdigit()).any():
         raise RaytraitsError(
-            f"{table.origin}, row {digits.idxmax()} ends in digits under no column's name, as when "
+            f"{table.place(digits.idxmax())} ends in digits under no column's name, as when "
             "a decimal comma splits a number. Write decimal points, or name the column."
         )
+    if inner := [column for column in columns if not table.has(column)]:
+        table = with_inner_columns(table, inner)
+    if per_slot := [column for column in inner if EACH_SLOT in column]:
+        table = with_row_per_slot(table, per_slot[0])
+    return replace(table, missing=options.missing, answers=options.answers)
+
+
+def chosen_rows(table: Table, options: TableOptions) -> Table:
     kept = table
     for column, values in options.where.items():
         kept = kept.without(~table.holds(column, values), f"where skips its {column!r}", column)
@@ -131,41 +96,81 @@ def read_table(
     return kept
 
 
-def find_header(
-    path: Path, columns: Sequence[str], options: TableOptions = DEFAULTS, pattern: str | None = None
-) -> Header:
-    """Find the first row that holds all `columns` and, if given, a match of `pattern`."""
-    wanted = set(map(fold, columns))
-    sheets = open_sheets(path, options)
-    candidates = [header for sheet in sheets for header in possible_headers(sheet, options.header)]
-    fitting: dict[tuple[str | None, str | None], tuple[int, Header]] = {}
-    for header in candidates:
-        matches = sum(bool(re.fullmatch(pattern, n, re.I)) for n in header.names) if pattern else 1
-        if matches and wanted <= set(map(fold, header.names)):
-            fitting.setdefault((header.sheet.name, header.sheet.delimiter), (matches, header))
-    found: dict[str | None, Header] = {}
+def read_together(
+    path: Path, sheets: list[Sheet], headers: list[Header], first_row: int | None
+) -> Table:
+    """Read the rows under all these headers as one table."""
+    # A participant who left at once leaves a file with only its header.
+    headers = [header for header in headers if _has_rows(header)] or headers[:1]
+    if len(headers) == 1 and not path.is_dir():
+        return read_under(headers[0], first_row)
+    parts = {header.sheet.title: read_under(header, first_row) for header in headers}
+    used = {header.sheet.file for header in headers}
+    others = {sheet.title: sheet.length - 1 for sheet in sheets if sheet.file not in used}
+    return joined_files(str(path), parts, others)
+
+
+def _has_rows(header: Header) -> bool:
+    last = max([header.row or 0, *header.further_rows])
+    return any(row > last and any(cells) for row, cells in header.sheet.top.items())
+
+
+def find_header(path: Path, columns: Sequence[str], options: TableOptions = DEFAULTS) -> Header:
+    return _headers(path, open_sheets(path, options), columns, options, None, None)[0]
+
+
+def _headers(
+    path: Path,
+    sheets: list[Sheet],
+    columns: Sequence[str],
+    options: TableOptions,
+    pattern: str | None,
+    accepts: Accepts | None,
+) -> list[Header]:
+    """In each file, find the first row that holds all `columns` and any match of `pattern`."""
+
+    def matches(header: Header) -> int:
+        found = matching(pattern, header.names, header.questions).values() if pattern else []
+        return sum(not accepts or accepts(one[1]) for one in found) if pattern else 1
+
+    def has_all(header: Header) -> bool:
+        return all(map(header.offers, columns)) and matches(header) > 0
+
+    def has_some(header: Header) -> bool:
+        """Participants who rated different traits have files with different columns."""
+        own = [column for column in columns if header.offers(column)]
+        return bool(header.sheet.file and not pattern and own[1:] and own[0] == columns[0])
+
+    for fits in (has_all, has_some):
+        firsts = (next(filter(fits, possible_headers(s, options.header)), None) for s in sheets)
+        if fitting := list(filter(None, firsts)):
+            break
+    found: dict[str, Header] = {}
     # A loose pattern matches a whole line too, under the wrong delimiter.
-    for _, header in sorted(fitting.values(), key=lambda fit: -fit[0]):
-        found.setdefault(header.sheet.name, header)
-    if len(found) > 1:
+    for header in sorted(fitting, key=lambda header: -matches(header)):
+        found.setdefault(header.sheet.title, header)
+    headers = [found[title] for title in sorted(found)]
+    if len({header.sheet.file for header in headers}) < len(headers) and not options.sheet:
         first, second, *_ = found
         raise RaytraitsError(
-            f"{path} has these columns in both {first!r} and {second!r}. Choose with sheet: {first}"
+            f"{path} has these columns in both {first!r} and {second!r}. Choose with sheet: "
+            f"{first}, or read them all with sheet: '*'"
         )
-    if found:
-        return next(iter(found.values()))
+    if headers:
+        return headers
+    candidates = [header for sheet in sheets for header in possible_headers(sheet, options.header)]
     if not candidates:
         detail = "" if options.header else " whose rows have the same number of cells"
         raise RaytraitsError(f"{path} holds no table{detail}.")
-    closest = max(candidates, key=lambda header: _closeness(header, wanted)).names
+    closest = max(candidates, key=lambda header: _closeness(header, set(map(fold, columns))))
     for column in columns:
-        if fold(column) not in map(fold, closest):
+        if not closest.offers(column):
             numbered = options.header and re.fullmatch(r"column \d+", fold(column))
-            hint = nearest_hint(column, closest)
+            hint = nearest_hint(column, closest.names)
             advice = " If no row names the columns, set header: false." if numbered else ""
             raise RaytraitsError(f"{path} has no column {column!r}; {hint}.{advice}")
-    some = ", ".join(closest[:8])
-    raise RaytraitsError(f"No column of {path} matches {pattern!r}; it has {some}.")
+    some, named = ", ".join(closest.names[:8]), " with a photo's name" if accepts else ""
+    raise RaytraitsError(f"No column of {path} matches {pattern!r}{named}; it has {some}.")
 
 
 def possible_headers(sheet: Sheet, has_header: bool) -> list[Header]:
@@ -176,14 +181,17 @@ def possible_headers(sheet: Sheet, has_header: bool) -> list[Header]:
         widths = list(map(len, rows.values()))
         width = max(widths, key=widths.count, default=0)
         return [Header(sheet, None, _named([""] * width))] if width > 1 else []
-    headers = []
+    headers: list[Header] = []
     for row, cells in rows.items():
-        below = [other for number, other in rows.items() if number > row]
+        below = {number: other for number, other in rows.items() if number > row}
         # R and CelebA leave the column of row names out of the header, so it is a cell short.
         unnamed = sheet.delimiter in ("space", "tab") and all(
-            len(other) == len(cells) + 1 and other[-1] for other in below
+            len(other) == len(cells) + 1 and other[-1] for other in below.values()
         )
-        headers.append(Header(sheet, row, _named(["", *cells] if below and unnamed else cells)))
+        names = _named(["", *cells] if below and unnamed else cells)
+        questions, further = qualtrics_rows(names, below) if len(headers) < TITLE_ROWS else ([], [])
+        asked = {at: text for at, text in enumerate(questions or sheet.labels) if text}
+        headers.append(Header(sheet, row, names, asked, further))
     return headers
 
 
@@ -192,12 +200,13 @@ def read_under(header: Header, first_row: int | None = None) -> Table:
     origin, names = header.sheet.origin, header.names
     start = header.row or 1
     raw = header.sheet.read(start).loc[start + bool(header.row) :]
+    raw = raw.drop(index=list(header.further_rows))
     lengths = raw.notna().sum(axis=1)
     cells = raw.reindex(columns=range(max(len(names), raw.shape[1]))).astype(str).fillna("")
     cells = pd.DataFrame({column: cells[column].str.strip() for column in cells})
     filled = cells != ""
     named = [index for index, name in enumerate(names) if name != _unnamed(index)]
-    written = filled.any(axis=1)
+    written = filled.any(axis=1) & (cells[0] != LAST_ROW)
     notes = written & (cells.index < (first_row or 1))
     repeated = written & cells.index.isin(_repeated_headers(header, cells[written & ~notes], named))
     rows = written & ~notes & ~repeated
@@ -206,7 +215,8 @@ def read_under(header: Header, first_row: int | None = None) -> Table:
     if header.sheet.delimiter:
         # Some programs end every row with a delimiter. If only some rows do, they are shifted.
         most = max(len(names), lengths[rows].min())
-        uneven = ~lengths.between(max(named, default=len(names) - 1) + 1, most)
+        least = 1 if may_stop_short(names) else max(named, default=len(names) - 1) + 1
+        uneven = ~lengths.between(least, most)
         if (shifted := rows & (uneven | filled.iloc[:, len(names) :].any(axis=1))).any():
             row = shifted[shifted].index[0]
             raise RaytraitsError(
@@ -214,7 +224,7 @@ def read_under(header: Header, first_row: int | None = None) -> Table:
                 "columns. Look for a stray or missing delimiter, or a note under the table; "
                 "first_row skips notes above it."
             )
-    table = Table(origin, names, cells.loc[written, : len(names) - 1])
+    table = Table(origin, names, cells.loc[written, : len(names) - 1], header.questions)
     return table.without(notes, "it is above first_row").without(repeated, "it repeats the header")
 
 
@@ -234,27 +244,6 @@ def _repeated_headers(header: Header, cells: pd.DataFrame, named: list[int]) -> 
                 )
             repeated.append(row)
     return repeated
-
-
-def _number(text: str, low: float, high: float) -> float:
-    if fold(text) in MISSING:
-        return math.nan
-    if (number := as_number(text)) is None:
-        raise ValueError(
-            "is not a number. Leave a missing value empty; first_row skips notes under the header."
-        )
-    if high >= 1000 and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
-        raise ValueError("could mean thousands or decimals. Drop the comma, or write a point.")
-    if not low <= number <= high:
-        raise ValueError(
-            f"is outside the stated scale [{low:g}, {high:g}]. "
-            f"Correct scale or, if it stands for no answer, set missing: [{text}]"
-        )
-    return number
-
-
-def _code(text: str) -> str | float:
-    return fold(text) if (number := as_number(text)) is None else number
 
 
 def _named(cells: list[str]) -> list[str]:

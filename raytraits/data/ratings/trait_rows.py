@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 import pandas as pd
 
-from raytraits.data.ratings.tables import Table
+from raytraits.data.ratings.table import Table
 from raytraits.data.text import MISSING, loose_id, words
 from raytraits.errors import RaytraitsError
 
@@ -23,14 +23,14 @@ def rows_of_traits(table: Table, column: str, wanted: list[str], rated: list[int
         if (ratings := table.only(blank).has_number(position)).any():
             row = ratings.index[ratings][0]
             raise RaytraitsError(
-                f"{table.origin}, row {row} has a rating, but {column!r} names no trait. Fill it "
+                f"{table.place(row)} has a rating, but {column!r} names no trait. Fill it "
                 f"in, or skip such rows with where_not: {{{column!r}: [{texts[row]!r}]}}"
             )
     counts = texts[others & ~blank].value_counts(sort=False)
     for trait in wanted:
         for text in misspellings(trait, table.holds(column, [trait]).sum(), counts):
             raise RaytraitsError(
-                f"{table.origin}, row {(texts == text).idxmax()}: {text!r} looks like a misspelt "
+                f"{table.place((texts == text).idxmax())}: {text!r} looks like a misspelt "
                 f"{trait!r}. Correct it or, if it is another trait, skip it with "
                 f"where_not: {{{column!r}: [{text!r}]}}"
             )

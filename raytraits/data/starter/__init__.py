@@ -1,1 +1,1 @@
-"""Guesses how a user's data is laid out, so that `init` can write a study file for it."""
+"""Finds out how a user's data is laid out, asking where the files do not prove it, for `init`."""

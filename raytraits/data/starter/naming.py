@@ -1,193 +1,282 @@
-"""Guesses which sheet holds the ratings, where its header is, and how it names the photos."""
+"""Asks how a table names the photos: in one column, or in its header if each face has a column."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass, replace
-from itertools import groupby, islice
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
-from raytraits.data.photos import SUFFIXES, Names, PhotoIndex, id_in_name, named_photos
-from raytraits.data.ratings.sheets import Sheet, open_sheets
-from raytraits.data.ratings.tables import DEFAULTS, Header, Table, possible_headers, read_under
-from raytraits.data.starter.people import NAME_PATTERNS
-from raytraits.data.starter.study_file import Line
-from raytraits.data.text import BOOKKEEPING, IMAGE, RATER, RATING, as_number, says, usual_trait
+import pandas as pd
+
+from raytraits.data import text
+from raytraits.data.ratings.face_columns import photos_in_questions, photos_of_columns
+from raytraits.data.ratings.reshaping import slots, with_row_per_slot
+from raytraits.data.ratings.responses import with_photos_above
+from raytraits.data.ratings.table import FILE, Table
+from raytraits.data.starter.columns import is_rating_name, rating_columns
+from raytraits.data.starter.draft import Choice, Draft, Keys, some, without_empty
+from raytraits.data.starter.families import (
+    FEWEST_COLUMNS,
+    Family,
+    grouped,
+    literal,
+    named_families,
+    numbered_families,
+)
+from raytraits.data.starter.stock import Found, Stock
+from raytraits.data.text import as_number, fold, says
 from raytraits.errors import RaytraitsError
-from raytraits.study.layouts import CFD_PERSON
+from raytraits.study.dataset import EACH_TRAIT
 
-Finders = dict[str | None, PhotoIndex | Names]  # by image_pattern
-FILE_NAMES = rf"(.+\.(?:{'|'.join(sorted(suffix[1:] for suffix in SUFFIXES))}))"
-COMPARED_ROWS, FEWEST_FACE_COLUMNS = 200, 4
+COMPARED_ROWS = 200
+# How well the files bear a naming out. Numbers fit photos' ids by chance, so they count for less.
+UNLIKELY, POSSIBLE, LIKELY, BY_NAME = range(4)
 
 
 @dataclass(frozen=True)
 class Naming:
-    """How a table names photos: in one column, or in its header if each face has a column."""
+    label: str
+    keys: Keys
+    table: Table  # reshaped as the keys say
+    found: Found
+    evidence: int
+    families: dict[str, Family] = field(default_factory=dict)  # by what {trait} stands for
+    doubtful: bool = False
 
-    table: Table
-    photos: frozenset[str]  # those that are named
-    hits: int  # distinct names that find a photo
-    misses: int
-    image_pattern: str | None
-    image_column: str | None = None
-    face_columns: str | None = None
-    # Numbers match photos' ids by chance. Where that may be so, these columns are to choose from.
-    choices: tuple[str, ...] = ()
+    @property
+    def photos(self) -> frozenset[str]:
+        return frozenset().union(*self.found.values())
 
-    def fit(self, photos: int) -> float:
-        return len(self.photos) / photos * self.hits / (self.hits + self.misses)
-
-
-def guess_naming(path: Path, photos: list[str], folder: Path) -> tuple[Naming, list[Line]]:
-    """Find the sheet and naming that cover the most photos, and the keys to read the sheet."""
-    sheets = open_sheets(path, DEFAULTS)
-    by_name = {name: list(same) for name, same in groupby(sheets, lambda sheet: sheet.name)}
-    finders: Finders = {None: (index := PhotoIndex(photos, None, folder.name))}
-    for pattern in (CFD_PERSON, *NAME_PATTERNS):
-        finders[pattern] = Names((id_in_name(pattern, photo), photo) for photo in photos)
-
-    guesses, problems = [], []
-    for versions in by_name.values():
-        try:
-            start = _guess_header(versions, index)
-            if start and (naming := _naming(read_under(*start), finders, len(photos))):
-                guesses.append((naming, *start))
-        except RaytraitsError as problem:  # a workbook may have sheets of notes
-            problems.append(problem)
-    if not guesses:
-        raise next(iter(problems), None) or RaytraitsError(
-            f"No row or column of {path} names a photo in {folder} (such as {photos[0]!r})."
-        )
-    naming, header, first_row = max(guesses, key=lambda guess: len(guess[0].photos))
-    lines = []
-    if len(by_name) > 1:
-        lines.append(Line("sheet", header.sheet.name, f"Sheets: {', '.join(map(str, by_name))}."))
-    if header.row is None:
-        lines.append(Line("header", False, "No row names the columns, so they are numbered."))
-        if header.sheet.delimiter:
-            lines.append(Line("delimiter", header.sheet.delimiter))
-    if first_row:
-        lines.append(Line("first_row", first_row, "The rows under the header hold notes."))
-    return naming, lines
+    @property
+    def column(self) -> str | None:
+        return self.keys.get("image_column")
 
 
-def numbered_columns(header: list[str]) -> list[tuple[str, str]]:
-    """Find runs of columns like X1, X2, longest first, as the text around their numbers."""
-    parts = (re.fullmatch(r"(\D*)\d+(\D*)", name) for name in header)
-    runs = Counter((found[1], found[2]) for found in parts if found and found[1] != "column ")
-    return [run for run, count in runs.most_common() if count >= FEWEST_FACE_COLUMNS]
+def ask_naming(found: list[Naming], stock: Stock, draft: Draft) -> Naming:
+    if draft.has("image_column", "face_columns"):
+        return _as_given(found, stock, draft)
+    best = found[0]
+    rivals = [n for n in found[1:] if n.evidence >= best.evidence and _disagree(n, best)]
+    proven = best.evidence >= LIKELY and not (best.doubtful or rivals)
+    choices = [Choice(naming.label, naming.keys) for naming in found]
+    needs = list(dict.fromkeys(next(iter(naming.keys)) for naming in found))
+    return found[draft.choose("What names the photos?", choices, needs, proven)]
 
 
-def run_pattern(before: str, after: str) -> str:
-    return rf"{re.escape(before)}(\d+){re.escape(after)}"
+def namings(table: Table, stock: Stock) -> list[Naming]:
+    found = [*_in_header(table, stock), *_in_columns(table, stock)]
+    most = max((len(naming.found) for naming in found), default=0)
+    found = [naming for naming in found if 4 * len(naming.found) >= most]
+    found.sort(key=lambda naming: (-naming.evidence, -len(naming.found)))
+    return [n for n in found if n.evidence > UNLIKELY] or found
 
 
-def _guess_header(versions: list[Sheet], index: PhotoIndex) -> tuple[Header, int | None] | None:
-    """Return the header, and the first row of data if there are notes under the header."""
-    sheet = max(versions, key=_regularity)
-    rows = {header.row or 0: header for header in possible_headers(sheet, has_header=True)}
-    if len(rows) < 2:
-        return None
-    filled = {row: sum(map(bool, sheet.top[row])) for row in rows}
-    usual = Counter(filled.values()).most_common(1)[0][0]
-    rows = {row: header for row, header in rows.items() if filled[row] >= min(usual, 2)}
-    first, *_ = rows
-    cells = sheet.top[first]
-    if len(named_photos(cells, index)) >= max(FEWEST_FACE_COLUMNS, len(cells) / 2):
-        return rows[first], None  # faces' names, which may be numbers
-    data = next((row for row in rows if _is_data(sheet.top[row], index)), max(rows))
-    if not (above := [row for row in rows if row < data]):
-        return next(((header, None) for header in possible_headers(sheet, has_header=False)), None)
-
-    # Surveys put the names first. If codes come first, prefer the row that names traits.
-    names = {row: set(sheet.top[row]) - {""} for row in above}
-    best = max(
-        above, key=lambda r: (len(names[r]) >= usual - 1, len({None, *map(usual_trait, names[r])}))
-    )
-    return rows[best], data if best != above[-1] else None
-
-
-def _regularity(sheet: Sheet) -> tuple[bool, float]:
-    """Under the right delimiter, most rows have the same number of cells, and more than one."""
-    widths = Counter(len(cells) for cells in sheet.top.values() if any(cells))
-    width, rows = widths.most_common(1)[0] if widths else (0, 0)
-    return width > 1, round(rows / max(1, widths.total()))
-
-
-def _is_data(cells: list[str], index: PhotoIndex) -> bool:
-    has_number = any(as_number(cell) is not None for cell in cells)
-    return has_number or len(named_photos(cells, index)) == 1
-
-
-def _naming(table: Table, finders: Finders, photos: int) -> Naming | None:
-    in_header, in_column = _names_in_header(table, finders), _names_in_column(table, finders)
-    if in_header is None or in_column is None:
-        return in_header or in_column
-    named_so = says(in_column.image_column or "", IMAGE)
-    if named_so and 2 * len(in_column.photos) >= len(in_header.photos):
-        return in_column
-    fits_better = in_column.fit(photos) > in_header.fit(photos) and not in_column.choices
-    return in_column if fits_better else in_header
-
-
-def _names_in_header(table: Table, finders: Finders) -> Naming | None:
-    runs = [run for run in numbered_columns(table.header) if not says(" ".join(run), RATER)]
-    found = []
-    for columns in [*(run_pattern(*run) for run in runs[:1]), FILE_NAMES]:
-        ids = {match[1] for match in table.matching(columns).values()}
-        if (best := _best_finder(table, sorted(ids), finders)).hits >= FEWEST_FACE_COLUMNS:
-            found.append(replace(best, face_columns=columns))
-    return max(found, key=lambda naming: naming.hits, default=None)
-
-
-def _names_in_column(table: Table, finders: Finders) -> Naming | None:
-    columns = [
-        replace(_best_finder(table, list(table.texts(at).unique()), finders), image_column=column)
-        for at, column in enumerate(table.header)
-        if table.header.count(column) == 1
-    ]
-    most = max((naming.hits for naming in columns), default=0)
-    fitting = [naming for naming in columns if naming.hits and 4 * naming.hits >= most]
-    if not fitting:
-        return None
-    best = max(fitting, key=lambda naming: (_plausibility(naming), naming.hits))
-    score = _plausibility(best)
-    rivals = [n for n in fitting if _plausibility(n) == score and _disagree(n, best, finders)]
-    if rivals or score < 0:
-        return replace(best, choices=tuple(n.image_column or "" for n in [best, *rivals]))
-    return best
-
-
-def _best_finder(table: Table, names: list[str], finders: Finders) -> Naming:
-    some = names[:5000]
-    hits = {
-        p: sum(bool(named_photos([name], finder)) for name in some) for p, finder in finders.items()
+def _as_given(found: list[Naming], stock: Stock, draft: Draft) -> Naming:
+    stated = {
+        key: draft.given[key]
+        for key in ("image_column", "face_columns", "rater_columns", "photo_above")
+        if draft.has(key)
     }
-    best = max(hits, key=hits.__getitem__)
-    photos = named_photos(names, finders[best])
-    return Naming(table, photos, hits[best], len(some) - hits[best], best)
+    fitting = [
+        n for n in found if all(fold(str(n.keys.get(k))) == fold(str(v)) for k, v in stated.items())
+    ]
+    if len(fitting) > 1:
+        choices = [Choice(naming.label, naming.keys) for naming in fitting]
+        draft.write(stated)
+        rest = [
+            Choice(c.label, {k: v for k, v in c.keys.items() if k not in stated}) for c in choices
+        ]
+        if all(choice.keys for choice in rest):
+            return fitting[
+                draft.choose(
+                    "How does it name them?", rest, list({k: 0 for c in rest for k in c.keys})
+                )
+            ]
+        return next(n for n, choice in zip(fitting, rest, strict=True) if not choice.keys)
+    naming = fitting[0] if fitting else _unforeseen(found[0].table, stated, stock, draft)
+    draft.write(naming.keys, naming.label)
+    return naming
 
 
-def _plausibility(naming: Naming) -> int:
-    """Score how likely the column is to name photos. Below 0, the user must confirm it."""
-    column = naming.image_column or ""
-    texts = naming.table.texts(column)
-    if not texts.str.fullmatch(r"[\d.,]*").all():
-        return 3
-    if says(column, rf"{RATER}|{BOOKKEEPING}|{RATING}") or usual_trait(column):
-        return -1
-    if says(column, IMAGE):
-        return 2
-    counts_rows = any(list(texts) == list(map(str, range(n, n + len(texts)))) for n in (0, 1))
-    return 1 if column.casefold() == "id" else -1 if counts_rows else 0
+def _unforeseen(table: Table, stated: Keys, stock: Stock, draft: Draft) -> Naming:
+    """Describe a naming that the user gave, and that was not among the candidates."""
+    pattern, families = stated.get("face_columns") or stated.get("rater_columns") or "", {}
+    given = draft.given.get("traits") or []
+    if EACH_TRAIT in pattern and not given:
+        raise RaytraitsError(f"{pattern!r} has {EACH_TRAIT}, so name the traits too, with --trait.")
+    fillings = given.values() if isinstance(given, dict) else given
+    for filling in (fillings if EACH_TRAIT in pattern else [""]) if pattern else []:
+        own = pattern.replace(EACH_TRAIT, literal(str(filling)))
+        names = photos_of_columns(table, own, stock.index.knows, None)
+        families[str(filling)] = Family("", own, "", names)
+    if column := stated.get("image_column"):
+        named = list(table.texts(column).unique())
+    else:
+        named = [name for family in families.values() for name in family.names.values()]
+    if not (readings := stock.readings(named)):
+        raise RaytraitsError(f"{column or pattern!r} names no photo in {stock.folder}.")
+    image_pattern, found = next(iter(readings.items()))
+    return Naming(
+        "", stated | without_empty({"image_pattern": image_pattern}), table, found, LIKELY, families
+    )
 
 
-def _disagree(first: Naming, second: Naming, finders: Finders) -> bool:
-    """Tell whether two columns name different photos in the same row."""
-    columns = (naming.table.texts(naming.image_column or "") for naming in (first, second))
-    for one, other in islice(zip(*columns, strict=True), COMPARED_ROWS):
-        these = named_photos([one], finders[first.image_pattern])
-        those = named_photos([other], finders[second.image_pattern])
-        if these and those and not these & those:
-            return True
-    return False
+def _in_header(table: Table, stock: Stock) -> Iterator[Naming]:
+    named = named_families(table, stock.index.knows)
+    taken = {at for family in named for at in family.names}
+    numbered = [
+        replace(
+            family,
+            names=photos_in_questions(table, [*family.names], stock.index.knows) or family.names,
+        )
+        for family in numbered_families(table)
+        if taken.isdisjoint(family.names) and not says(family.text, text.RATER)
+    ]
+    families = [family for family in [*named, *numbered] if _may_be_ratings(table, family)]
+    most = max((len(family.names) for family in families), default=0)
+    for pattern, group in grouped([family for family in families if 4 * len(family.names) >= most]):
+        first = next(iter(group.values()))
+        names = list(dict.fromkeys(name for one in group.values() for name in one.names.values()))
+        for image_pattern, found in stock.readings(names).items():
+            if len(found) < FEWEST_COLUMNS:
+                continue
+            for family in group.values():  # which refuses repeated headers
+                photos_of_columns(table, family.pattern, stock.index.knows, None)
+            # 1, 2, 3 may count a loop's turns or a questionnaire's items, and not the photos.
+            counts = list(first.names.values()) == [str(n + 1) for n in range(len(first.names))]
+            by_number = not stock.is_renamed and all(as_number(name) is not None for name in names)
+            pairs = (
+                f"{table.header[at]} is {min(found[n])}"
+                for at, n in first.names.items()
+                if n in found
+            )
+            keys = without_empty({"face_columns": pattern, "image_pattern": image_pattern})
+            label = f"a column for each of {len(found):,} faces: {some(pairs)}"
+            evidence = LIKELY if by_number else BY_NAME
+            doubtful = by_number and (
+                counts or 2 * len(found) < len(names) or says(first.text, "q|qid|v")
+            )
+            yield Naming(label, keys, table, found, evidence, group, doubtful)
+
+
+def _may_be_ratings(table: Table, family: Family) -> bool:
+    first = min(family.names)
+    about = f"{table.header[first]} {table.questions.get(first, '').rpartition(' - ')[2]}"
+    is_timing = says(about, "rt|timing|click|submit|order|started|stopped|duration")
+    distinct = pd.unique(table.cells[list(family.names)].to_numpy().ravel())
+    numbers = sum(pd.notna(table.read(cell)) for cell in distinct)
+    is_photos = len(set(filter(None, distinct))) > 12 and 2 * numbers < len(distinct)
+    return not is_timing and not is_photos and len(set(distinct) - {""}) > 1
+
+
+def _in_columns(table: Table, stock: Stock) -> Iterator[Naming]:
+    found = [
+        n
+        for column in table.unique_columns
+        if column != FILE
+        for n in _in_column(table, column, stock)
+    ]
+    by_name = {table.position(n.column or "") for n in found if n.evidence == BY_NAME}
+    for template, positions in slots(table.header).items() if len(by_name) > 1 else ():
+        if len(positions) > 1 and by_name.issuperset(positions.values()):
+            for naming in _in_column(with_row_per_slot(table, template), template, stock):
+                yield replace(naming, label=f"several photos in each row, in {naming.label}")
+    most = max((len(naming.found) for naming in found), default=0)
+    for naming in found:
+        if naming.evidence > UNLIKELY and 4 * len(naming.found) >= most:
+            yield from _with_variants(naming, stock)
+        else:
+            yield naming
+
+
+def _in_column(table: Table, column: str, stock: Stock) -> Iterator[Naming]:
+    names = [name for name in table.texts(column).unique() if name]
+    for pattern, found in stock.readings(names).items():
+        pairs = (
+            name if min(photos) == name else f"{name} is {min(photos)}"
+            for name, photos in found.items()
+        )
+        keys = without_empty({"image_column": column, "image_pattern": pattern})
+        label = f"the column {column!r}: {some(pairs, 2 if len(names[0]) > 20 else 3)}"
+        few = bool(pattern) and (len(found) < FEWEST_COLUMNS or 2 * len(found) < len(names))
+        yield Naming(label, keys, table, found, _evidence(column, names, found), doubtful=few)
+
+
+def _evidence(column: str, names: list[str], found: Found) -> int:
+    if any(as_number(name) is None for name in found):
+        return BY_NAME
+    if says(column, rf"{text.RATER}|{text.BOOKKEEPING}|subj") or is_rating_name(column):
+        return UNLIKELY
+    if says(column, text.IMAGE) or fold(column) == "id":
+        return LIKELY
+    counts_rows = any(names == list(map(str, range(n, n + len(names)))) for n in (0, 1))
+    return UNLIKELY if counts_rows or re.search(r"\d", column) else POSSIBLE
+
+
+def _with_variants(naming: Naming, stock: Stock) -> Iterator[Naming]:
+    """Yield the naming, with those that put the answers under it or the raters beside it."""
+    table, column = naming.table, naming.column or ""
+    shows = table.texts(column).isin(naming.found)
+    answers = [table.has_number(one) for one in table.unique_columns if is_rating_name(one)]
+    below = [
+        rows & ~shows
+        for rows in answers
+        if 2 * (rows & ~shows).sum() >= shows.sum() > 2 * (rows & shows).sum()
+    ]
+    if below and naming.evidence == BY_NAME:
+        filled, _ = with_photos_above(table, column, None, stock.index.knows)
+        label = f"{naming.label}, each rated in a row below it"
+        ends_rated = below[0][::-1].argmax() < shows[::-1].argmax()
+        yield replace(
+            naming,
+            label=label,
+            keys=naming.keys | {"photo_above": True},
+            table=filled,
+            doubtful=not ends_rated,
+        )
+        if not any(2 * (rows & shows).sum() >= shows.sum() for rows in answers):
+            return
+    raters = [
+        f for f in numbered_families(table, 2) if says(f.text, rf"{text.RATER}|r|p|s|subj(ect)?")
+    ]
+    for pattern, group in grouped([family for family in raters if _may_be_ratings(table, family)]):
+        yield _with_raters(naming, pattern, group)
+        if says(pattern, text.RATER):
+            return
+    yield naming
+    unnamed = [
+        one for one in rating_columns(table, shows, [column]) if not says(one, text.NOT_A_RATING)
+    ]
+    whole = all(
+        (as_number(cell) or 0) % 1 == 0 for one in unnamed for cell in table.texts(one).unique()
+    )
+    if (
+        not raters
+        and len(unnamed) >= FEWEST_COLUMNS
+        and whole
+        and table.texts(column).is_unique
+        and not any(map(is_rating_name, unnamed))
+    ):
+        pattern = f"({'|'.join(map(literal, unnamed))})"
+        yield _with_raters(
+            naming,
+            pattern,
+            {"": Family("", pattern, "", {table.position(one): one for one in unnamed})},
+        )
+
+
+def _with_raters(naming: Naming, pattern: str, group: dict[str, Family]) -> Naming:
+    columns = some(naming.table.header[at] for at in next(iter(group.values())).names)
+    label = f"{naming.label}, with a column for each rater ({columns})"
+    return replace(
+        naming, label=label, keys=naming.keys | {"rater_columns": pattern}, families=group
+    )
+
+
+def _disagree(first: Naming, second: Naming) -> bool:
+    """Tell whether two namings differ, unless they are two columns that name the same photos."""
+    same_table = first.table is second.table and first.families == second.families
+    if not (first.column and second.column and same_table):
+        return True
+    rows = zip(*(one.table.texts(one.column or "") for one in (first, second)), strict=True)
+    pairs = [(first.found.get(one), second.found.get(other)) for one, other in dict.fromkeys(rows)]
+    named = [(these, those) for these, those in pairs if these and those][:COMPARED_ROWS]
+    return not named or any(not these & those for these, those in named)

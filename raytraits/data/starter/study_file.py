@@ -1,52 +1,59 @@
-"""Writes the guesses about a data set as a study file with comments."""
+"""Writes a data set's keys and open questions as a study file with comments."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
+from raytraits.data.starter.draft import Entry
 from raytraits.notices import PERCEPTION
+from raytraits.study.dataset import MUST_CHOOSE
 
 MUST = "YOU MUST"  # begins a comment that the user must act on before the study can run
-STUDY_KEYS = """
-models:                # there are also landmarks, finetune and ensemble
-  encoder:             # predicts best on about a thousand photos
-    encoder: google/siglip-base-patch16-224    # 0.8 GB, downloaded once
-    head: kernel       # its saved model holds an embedding of each photo; ridge's does not
-  cnn:                 # a small network, trained from scratch
-tasks: [regression]    # and/or classification
-regimes:
-  baseline: []         # no pretraining; other regimes name further data sets
-folds: 5               # no person is in two of them
-trials: 8              # per arm and fold; 0 trains once, untuned
-"""
+MOST_PEOPLE_FOR_REPEATS = {3: 300, 2: 600}  # with more people, one split is steady enough
 
 
-@dataclass(frozen=True)
-class Line:
-    """A data set's key. One that is not `active` is a comment, for the user to choose."""
+def study_text(name: str, entries: list[Entry], people: int, omi: str, borrow: bool) -> str:
+    lines = [line for entry in entries for line in _lines(entry)]
+    if needs := [" or ".join(entry.needs) for entry in entries if entry.needs]:
+        lines += [
+            "# The study is refused until it has these keys.",
+            f"{MUST_CHOOSE}: {_yaml(needs)}",
+        ]
+    repeats = next((n for n, most in MOST_PEOPLE_FOR_REPEATS.items() if people <= most), 1)
+    off = "" if borrow else "# "
+    parts = [f"# {PERCEPTION}", f"target: {_yaml(name)}", "datasets:", f"  {_yaml(name)}:"]
+    parts += [f"    {line}" for line in lines]
+    if omi:
+        parts.append(
+            "  # Rated faces to borrow from. Their licence is non-commercial, and binds the model."
+        )
+        parts.append(f"  {off}omi: {_yaml({'layout': 'omi', 'root': omi})}")
+    parts += ["", "models: [encoder]      # there are also landmarks, cnn, finetune and ensemble"]
+    if omi:
+        parts.append(f"{off}regimes: {{baseline: [], borrowed: [omi]}}")
+    parts.append("folds: 5               # no person is in two of them")
+    parts.append(f"repeats: {repeats}             # the folds are drawn this many times")
+    return "\n".join(parts) + "\n"
 
-    key: str
-    value: object
-    why: str = ""
-    active: bool = True
 
-    def __str__(self) -> str:
-        return f"{'' if self.active else '# '}{self.key}: {_yaml(self.value)}"
+def _lines(entry: Entry) -> Iterator[str]:
+    if entry.needs:
+        yield _comment(f"{MUST} choose. {entry.why}")
+    elif entry.why and entry.choices[0].keys:
+        yield _comment(entry.why[0].upper() + entry.why[1:])
+    for choice in entry.choices:
+        if choice.label:
+            yield _comment(f"  {choice.label}")
+        for key, value in choice.keys.items():
+            same = key == "traits" and all(name == source for name, source in value.items())
+            value = list(value) if same else value
+            yield f"{'' if entry.settled else '# '}{key}: {_yaml(value)}"
 
 
-def study_text(name: str, lines: Iterable[Line]) -> str:
-    parts = [
-        f"# {PERCEPTION}",
-        "# The data set's keys are guesses from your files. Read them, then run raytraits check.",
-        f"target: {_yaml(name)}\ndatasets:\n  {_yaml(name)}:",
-    ]
-    for line in lines:
-        if line.why:  # a line break in a name from the user's files must not end the comment
-            parts.append("    # " + "".join(c if c.isprintable() else " " for c in line.why))
-        parts.append(f"    {line}")
-    return "\n".join(parts) + "\n" + STUDY_KEYS
+def _comment(text: str) -> str:
+    """A line break in a name from the user's files must not end the comment."""
+    return "# " + "".join(c if c.isprintable() else " " for c in text)
 
 
 def _yaml(value: object) -> str:

@@ -1,0 +1,178 @@
+"""A table's cells as text, with the place of each row and the rows that were left out."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from raytraits.data.text import MISSING, as_number, as_rating, fold, loose_id
+from raytraits.errors import RaytraitsError, nearest_hint
+
+# A row's number in its file is added to these times the numbers of its file and its photo's slot.
+PER_FILE, PER_SLOT = 10**9, 10**15
+FILE = "(file)"  # the column that says from which of several files a row came
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    reason: str
+    cells: pd.Series  # by row number
+    column: str | None = None  # whose cells these are, if they show the reason
+
+
+@dataclass(frozen=True)
+class Table:
+    origin: str
+    header: list[str]
+    cells: pd.DataFrame  # text, by row number and column position
+    questions: dict[int, str] = field(default_factory=dict)  # a survey's text, by column position
+    files: tuple[str, ...] = ()  # the origin of each file, if there are several
+    missing: tuple[str, ...] = ()  # the user's own codes for a missing number
+    answers: dict[str, float] = field(default_factory=dict)  # the user's number for each answer
+    left_out: tuple[LeftOut, ...] = ()
+
+    def origin_of(self, row: Any) -> str:
+        return self.files[row % PER_SLOT // PER_FILE - 1] if self.files else self.origin
+
+    def place(self, row: Any) -> str:
+        return f"{self.origin_of(row)}, row {row % PER_FILE}"
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        by_question: dict[str, list[int]] = {}
+        by_name: dict[str, list[int]] = {}
+        for at, question in self.questions.items():
+            by_question.setdefault(fold(question), []).append(at)
+        for at, name in enumerate(self.header):
+            by_name.setdefault(fold(name), []).append(at)
+        return by_question | by_name
+
+    def has(self, column: str) -> bool:
+        return fold(column) in self._positions
+
+    def position(self, column: str | int) -> int:
+        if isinstance(column, int):
+            return column
+        if not (found := self._positions.get(fold(column))):
+            hint = nearest_hint(column, self.header)
+            raise RaytraitsError(f"{self.origin} has no column {column!r}; {hint}.")
+        if len(found) > 1:
+            raise RaytraitsError(f"{self.origin} has {len(found)} columns named {column!r}.")
+        return found[0]
+
+    @property
+    def unique_columns(self) -> list[str]:
+        return [name for name in self.header if len(self._positions[fold(name)]) == 1]
+
+    def matching(self, pattern: str) -> dict[int, re.Match[str]]:
+        return matching(pattern, self.header, self.questions)
+
+    def varies(self, column: str | int, within: str) -> bool:
+        return bool(self.texts(column).groupby(self.texts(within)).nunique().max() > 1)
+
+    def texts(self, column: str | int) -> pd.Series:
+        return self.cells[self.position(column)]
+
+    def numbers(self, column: str | int, scale: tuple[float, float] | None = None) -> pd.Series:
+        """Read a column as numbers, with NaN if missing. With a `scale`, they are ratings on it."""
+        texts = self.texts(column)
+        codes, distinct = pd.factorize(texts)
+        numbers = []
+        for text in distinct:
+            try:
+                numbers.append(self._number(text, scale))
+            except ValueError as problem:
+                row, name = (texts == text).idxmax(), self.header[self.position(column)]
+                raise RaytraitsError(
+                    f"{self.place(row)}, column {name!r}: {text[:80]!r} {problem}"
+                ) from None
+        return pd.Series(np.array(numbers, float)[codes], texts.index)
+
+    def read(self, text: str, is_rating: bool = True) -> float | None:
+        """Return the number in a cell. It is NaN if it is missing, and None if the cell is text."""
+        answers, missing = self._codes
+        if is_rating and answers and loose_id(text) in answers:
+            return answers[loose_id(text)]
+        number = as_rating(text) if is_rating else as_number(text)
+        absent = fold(text) in MISSING or fold(text) in missing or number in missing
+        return math.nan if absent else number
+
+    @cached_property
+    def _codes(self) -> tuple[dict[str, float], set[str | float]]:
+        missing = {fold(t) if (number := as_number(t)) is None else number for t in self.missing}
+        return {loose_id(text): number for text, number in self.answers.items()}, missing
+
+    def _number(self, text: str, scale: tuple[float, float] | None) -> float:
+        low, high = scale or (-math.inf, math.inf)
+        if (number := self.read(text, scale is not None)) is None:
+            raise ValueError(
+                "is not a number. Give its number under answers, list it under missing if it is no "
+                "answer, or skip such rows with where. first_row skips notes under the header."
+            )
+        if math.isnan(number):
+            return number
+        if high >= 1000 and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+            raise ValueError("could mean thousands or decimals. Drop the comma, or write a point.")
+        if not low <= number <= high:
+            raise ValueError(
+                f"is outside the stated scale [{low:g}, {high:g}]. "
+                f"Correct scale or, if it stands for no answer, set missing: [{number:g}]"
+            )
+        return number
+
+    def has_number(self, column: str | int) -> pd.Series:
+        texts = self.texts(column)
+        return texts.isin([text for text in texts.unique() if pd.notna(self.read(text))])
+
+    def holds(self, column: str, values: Sequence[str]) -> pd.Series:
+        """Mark the rows that hold one of `values`. A value that no row holds is refused."""
+        texts = self.texts(column)
+        spelt = {text: loose_id(text) for text in texts.unique()}
+        for value in values:
+            if loose_id(value) not in spelt.values():
+                hint = nearest_hint(value, sorted(spelt)[:1000])
+                raise RaytraitsError(f"{self.origin}: {column!r} is never {value!r}; {hint}.")
+        wanted = set(map(loose_id, values))
+        for text, loose in spelt.items():
+            if loose not in wanted and loose.rstrip(".,;:") in wanted:
+                place = self.place((texts == text).idxmax())
+                raise RaytraitsError(f"{place}: {text!r} has a stray mark at its end.")
+        return texts.isin([text for text, loose in spelt.items() if loose in wanted])
+
+    def only(self, rows: pd.Series) -> "Table":
+        return replace(self, cells=self.cells[rows])
+
+    def without(self, rows: pd.Series, reason: str, column: str | None = None) -> "Table":
+        """Drop `rows` and record the reason. `rows` may include rows that were dropped before."""
+        rows = rows.reindex(self.cells.index)
+        texts = self.texts(column or 0)
+        # A column that differs in every row holds ids, which may be raters'.
+        left_out = LeftOut(reason, texts[rows], column if column and not texts.is_unique else None)
+        return replace(self.only(~rows), left_out=(*self.left_out, left_out))
+
+    def with_columns(self, columns: dict[str, pd.Series]) -> "Table":
+        """Add columns, or replace those that have the same name."""
+        header = [*self.header, *(name for name in columns if not self.has(name))]
+        new = {self.position(n) if self.has(n) else header.index(n): columns[n] for n in columns}
+        cells = pd.DataFrame(dict(self.cells.items()) | new).astype(str).fillna("")
+        return replace(self, header=header, cells=cells)
+
+
+def matching(pattern: str, names: list[str], questions: dict[int, str]) -> dict[int, re.Match[str]]:
+    """Find the columns whose names match or, if there are none, those whose questions do."""
+    for texts in (enumerate(names), questions.items()):
+        found = {at: m for at, text in texts if (m := re.fullmatch(pattern, text, re.IGNORECASE))}
+        if found:
+            break
+    return found
+
+
+def row_name(row: int) -> str:
+    """Name a row without its file's name, which may be a rater's id."""
+    file, number = divmod(row % PER_SLOT, PER_FILE)
+    return f"row {number} of file {file}" if file else f"row {number}"

@@ -1,0 +1,94 @@
+"""Collects a data set's keys: those that are given, proven by the files, or asked for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from raytraits.data.starter import prompts
+
+Keys = dict[str, Any]
+FEW = 12  # values in a column that can be a condition or a subgroup
+EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Choice:
+    label: str
+    keys: Keys
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A part of the study file. Unless it is `settled`, its choices are written as comments."""
+
+    why: str
+    choices: Sequence[Choice]
+    settled: bool = True
+    needs: Sequence[str] = ()  # the study is refused until it has one of these keys
+
+
+@dataclass
+class Draft:
+    given: Keys
+    can_ask: bool
+    entries: list[Entry] = field(default_factory=list)
+
+    @property
+    def keys(self) -> Keys:
+        """The keys so far, with the best guess for each open question."""
+        parts = (entry.choices[0].keys for entry in self.entries if entry.settled or entry.needs)
+        return {key: value for part in parts for key, value in part.items()} | self.given
+
+    def is_open(self, key: str) -> bool:
+        return any(key in entry.needs for entry in self.entries)
+
+    def write(self, keys: Keys, why: str = "") -> None:
+        """Settle these keys, in place of what was settled for them before."""
+        for entry in self.entries:
+            for key in keys if entry.settled else ():
+                entry.choices[0].keys.pop(key, None)
+        own = {key: self.given.get(key, value) for key, value in keys.items()}
+        self.entries.append(Entry(why, [Choice("", own)]))
+
+    def drop(self, key: str) -> None:
+        """Take back what was written or left open for this key alone."""
+        self.entries = [e for e in self.entries if list(e.choices[0].keys) != [key]]
+
+    def suggest(self, keys: Keys, why: str) -> None:
+        if self.given.keys().isdisjoint(keys):
+            self.entries.append(Entry(why, [Choice("", keys)], settled=False))
+
+    def leave_open(self, question: str, choices: Sequence[Choice], needs: Sequence[str]) -> None:
+        self.entries.append(Entry(question, choices, settled=False, needs=needs))
+
+    def choose(
+        self, question: str, choices: Sequence[Choice], needs: Sequence[str], proven: bool = False
+    ) -> int:
+        """Ask, or take the first choice if it is `proven`, or leave the question open."""
+        labels = [choice.label for choice in choices]
+        chosen = prompts.select(question, labels) if self.can_ask else 0 if proven else None
+        if chosen is None:
+            self.leave_open(question, choices, needs)
+        else:
+            self.write(choices[chosen].keys, choices[chosen].label)
+        return chosen or 0
+
+    def has(self, *keys: str) -> bool:
+        return not self.given.keys().isdisjoint(keys)
+
+    def finish(self) -> None:
+        """Write the given keys that no question was about."""
+        written = {key for e in self.entries if e.settled for key in e.choices[0].keys}
+        if rest := {key: value for key, value in self.given.items() if key not in written}:
+            self.write(rest, "As you said.")
+
+
+def some(values: Iterable[object], most: int = EXAMPLES) -> str:
+    """List the first few distinct values, each cut to a length that fits in a question."""
+    distinct = list(dict.fromkeys(filter(None, map(str, values))))
+    cut = [text if len(text) <= 44 else f"{text[:20]}...{text[-21:]}" for text in distinct[:most]]
+    return ", ".join([*cut, "..."] if len(distinct) > most else cut)
+
+
+def without_empty(keys: Mapping[str, Any]) -> Keys:
+    return {key: value for key, value in keys.items() if value}

@@ -1,0 +1,240 @@
+"""Asks which columns hold ratings, and of what."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from raytraits.data import text
+from raytraits.data.ratings.table import FILE, Table
+from raytraits.data.ratings.trait_rows import misspellings
+from raytraits.data.starter import prompts
+from raytraits.data.starter.columns import FILLERS, is_rating_name, plain_trait, rating_columns
+from raytraits.data.starter.draft import Choice, Draft, Keys, some
+from raytraits.data.starter.naming import Naming
+from raytraits.data.text import fold, loose_id, says, traits_in, words
+from raytraits.errors import RaytraitsError, nearest_hint
+from raytraits.study.dataset import EACH_TRAIT, RESERVED_TRAITS
+
+UNNAMED = "impression"
+MOST_TRAITS, MOST_CANDIDATES = 100, 8
+
+
+@dataclass(frozen=True)
+class Rated:
+    """Something that may have been rated: a column, a run of columns, or a value in a column."""
+
+    source: str  # the table's name for it
+    label: str
+    trait: str | None  # if it plainly is one
+    likely: bool = True
+    also_called: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        own = [word for word in words(self.source) if not says(word, FILLERS)]
+        short = own and len(self.source) <= 30
+        name = re.sub(r"[:\s]+", "_", self.source) if short else UNNAMED
+        return self.trait or (f"rated_{name}" if name in RESERVED_TRAITS else name)
+
+
+def ask_traits(naming: Naming, table: Table, rater: str | None, draft: Draft) -> None:
+    """`table` has the rows that name photos. Its ratings may be sorted by column, row or file."""
+    if naming.families:
+        options = [_of_family(naming, filling) for filling in naming.families]
+    else:
+        options = _of_columns(table, naming.column or "", rater)
+    by_rows = len(naming.families) <= 1 and not any(one.trait for one in options)
+    if (by_rows or draft.has("trait_column")) and (sorting := _sorting(naming, table, draft)):
+        keys, values = sorting
+        if not naming.families and not draft.has("rating_column"):
+            choices = [Choice(one.label, {"rating_column": one.source}) for one in options]
+            draft.choose(
+                "Which column holds the ratings?",
+                choices[:MOST_CANDIDATES],
+                ["rating_column"],
+                _is_alone(options),
+            )
+        draft.write(keys, "Says which trait was rated.")
+        options = values
+    choose_traits(options, draft)
+
+
+def choose_traits(options: list[Rated], draft: Draft) -> None:
+    if draft.has("traits"):
+        draft.given["traits"] = _as_given(draft.given["traits"], options)
+        draft.write({"traits": None})
+        return
+    plain = [one for one in options if one.trait]
+    best = [one for one in plain if one.trait in text.USUAL_TRAITS] or plain
+    proven = len({one.trait for one in best}) == len(best) if best else _is_alone(options)
+    best = list({one.trait: one for one in reversed(best)}.values())[::-1] or options[:1]
+    if draft.can_ask:
+        ticked = prompts.tick(
+            "Which hold the ratings?",
+            [one.label for one in options],
+            list(map(options.index, best)),
+        )
+        names: dict[str, Rated] = {}
+        for one in (options[number] for number in ticked):
+            names[
+                one.trait if one.trait and one.trait not in names else _asked_name(one, names)
+            ] = one
+        draft.write(_keys(names))
+    elif proven:
+        others = some((one.source for one in options if one not in best and one.likely), 20)
+        why = "Your name for each trait, then the table's."
+        draft.write(trait_keys(best), f"{why} It also has: {others}." if others else why)
+    else:
+        likely = [one for one in options if one.likely] or options
+        choices = [Choice(one.label, trait_keys([one])) for one in likely[:MOST_CANDIDATES]]
+        if len(best) > 1:
+            choices.insert(0, Choice(some(one.source for one in best), trait_keys(best)))
+        elif len(likely) > 1:
+            choices.append(Choice("all of them", trait_keys(likely)))
+        draft.leave_open(
+            "Which hold the ratings? Name each trait as you like.", choices, ["traits"]
+        )
+
+
+def trait_keys(chosen: Iterable[Rated]) -> Keys:
+    names: dict[str, Rated] = {}
+    for number, one in enumerate(chosen, 1):
+        names[f"{one.name}_{number}" if one.name in names else one.name] = one
+    return _keys(names)
+
+
+def _keys(names: dict[str, Rated]) -> Keys:
+    return {"traits": {name: one.source or name for name, one in names.items()}}
+
+
+def _asked_name(rated: Rated, taken: Iterable[str]) -> str:
+    def problem(name: str) -> str | None:
+        if (plain_trait(name) or name) in (*taken, *RESERVED_TRAITS) or ":" in name:
+            return "That name is taken, or has a colon."
+        return None
+
+    question = f"Which trait was rated in {some([rated.source or 'these columns'])}?"
+    name = prompts.text(question, replace(rated, trait=None).name, problem)
+    return plain_trait(name) or name
+
+
+def _is_alone(options: list[Rated]) -> bool:
+    """Tell whether only one thing can be the ratings, and is named like them."""
+    likely = [one for one in options if one.likely]
+    plainly = likely and all(says(word, FILLERS) for word in words(likely[0].source))
+    return (
+        len(likely) == 1
+        and bool(plainly)
+        and (not likely[0].source or is_rating_name(likely[0].source))
+    )
+
+
+def _as_given(given: dict[str, str] | list[str] | str, options: list[Rated]) -> dict[str, str]:
+    """Let a trait be given by its column, by any one of its columns, or by its name alone."""
+    known = {
+        fold(name): one
+        for one in options
+        for name in (one.trait or "", *one.also_called, one.source)
+    }
+    pairs = (
+        given.items()
+        if isinstance(given, dict)
+        else [(None, one) for one in ([given] if isinstance(given, str) else given)]
+    )
+    traits = {}
+    for name, source in pairs:
+        rated = known.get(fold(str(source))) or (
+            options[0] if name is None and _is_alone(options) else None
+        )
+        if rated is None and name is None:
+            hint = nearest_hint(source, [one.source for one in options])
+            raise RaytraitsError(f"No ratings are called {source!r}; {hint}. Write NAME=COLUMN.")
+        name = (
+            name
+            or plain_trait(source)
+            or (rated.name if rated and fold(source) in known else source)
+        )
+        traits[name] = (rated.source or name) if rated else str(source)
+    return traits
+
+
+def _of_columns(table: Table, image_column: str, rater: str | None) -> list[Rated]:
+    names = table.texts(image_column)
+    repeated = len(names) >= 1.5 * names.nunique()
+    options = []
+    for column in rating_columns(table, names != "", [image_column, rater]):
+        cells = [cell for cell in table.texts(column).unique() if cell]
+        question = table.questions.get(table.position(column), "")
+        likely = not says(column, text.NOT_A_RATING)
+        likely &= is_rating_name(column) or not repeated or table.varies(column, image_column)
+        trait = (
+            (plain_trait(column) or plain_trait(question))
+            if likely and not {*cells} <= {"0", "1"}
+            else None
+        )
+        options.append(Rated(column, f"{column}: {some(cells, 4)}", trait, likely))
+    if not options:
+        raise RaytraitsError(
+            f"No column of {table.origin} holds ratings in the rows where {image_column!r} names "
+            "a photo. They may be numbers, choices such as '7 - Very much', or inside JSON."
+        )
+    return sorted(options, key=lambda one: (not one.likely, not is_rating_name(one.source)))
+
+
+def _of_family(naming: Naming, filling: str) -> Rated:
+    table, family = naming.table, naming.families[filling]
+    headers = [table.header[at] for at in family.names]
+    first = min(family.names)
+    question = table.questions.get(first, "")
+    parts = [
+        part for part in question.split(" - ") if part and family.names[first] not in part.split()
+    ]
+    own = " ".join(word for word in words(filling or family.text) if not says(word, text.RATER))
+    trait = (
+        plain_trait(filling or family.text)
+        or plain_trait(own)
+        or plain_trait(parts[-1] if parts else "")
+    )
+    about = f"{some(headers, 2)} ({some(parts[-1:])})" if parts else some(headers, 2)
+    label = f"{about}: {some(table.texts(first).unique(), 4)}"
+    return Rated(filling, label, trait, also_called=(*headers, family.text.strip("_ -.")))
+
+
+def _sorting(naming: Naming, table: Table, draft: Draft) -> tuple[Keys, list[Rated]] | None:
+    """Find the column, or the part of the files' names, that plainly says which trait was rated."""
+    if column := draft.given.get("trait_column"):
+        return {"trait_column": column}, of_values(table.texts(column))
+    if table.has(FILE) and not draft.has("sheet"):
+        spelt = [
+            word for file in table.texts(FILE).unique() for word in words(file) if traits_in(word)
+        ]
+        if len({trait for word in spelt for trait in traits_in(word)}) > 1:
+            options = [
+                Rated(word, f"the tables named *{word}*", plain_trait(word))
+                for word in dict.fromkeys(spelt)
+            ]
+            return {"sheet": f"*{EACH_TRAIT}*"}, options
+    for column in table.unique_columns:
+        values = table.texts(column).unique()
+        if column not in (FILE, naming.column) and 1 < len(values) <= MOST_TRAITS:
+            named = says(column, "trait|attribute|dimension") and not is_rating_name(column)
+            if named or len({plain_trait(value) for value in values} - {None}) > 1:
+                return {"trait_column": column}, of_values(table.texts(column))
+    return None
+
+
+def of_values(values: pd.Series) -> list[Rated]:
+    """Give each value in its commonest spelling, without blank and misspelt ones."""
+    counts = values.value_counts()
+    commonest = {loose_id(str(value)): str(value) for value in counts.index[::-1]}
+    counts = counts.groupby(lambda value: commonest[loose_id(value)]).sum()
+    wrong = {
+        one for value, rows in counts.items() for one in misspellings(str(value), rows, counts)
+    }
+    return [
+        Rated(str(value), f"{value} ({rows:,} rows)", plain_trait(str(value)))
+        for value, rows in counts.items()
+        if value not in wrong and loose_id(str(value)) not in text.MISSING
+    ]

@@ -1,0 +1,182 @@
+"""From a survey tool's export, through `init`, to each face's mean."""
+
+import re
+
+import pandas as pd
+import pytest
+
+import raytraits
+from raytraits import RaytraitsError
+from raytraits.data.ratings.labels import read_labels
+from raytraits.data.ratings.row_account import tally
+from raytraits.study.reading import load_study
+from tests import exports
+from tests.exports import BOTH, DOMINANCE, EXPORTS, FACES, RATERS, TRUST, loop, qualtrics, text
+
+ANSWERS = {"scale": (1, 7), "one_photo_per_person": True, "borrow": False}
+
+
+@pytest.fixture
+def init(tmp_path):
+    (tmp_path / "photos").mkdir()
+    for face in FACES:
+        (tmp_path / "photos" / f"{face}.jpg").touch()
+
+    def init(table, **answers):
+        (tmp_path / "s.yaml").unlink(missing_ok=True)
+        path = table(tmp_path) if callable(table) else exports.written(tmp_path / "t.csv", table)
+        return raytraits.init(
+            tmp_path / "photos", path, output=tmp_path / "s.yaml", **ANSWERS | answers
+        )
+
+    return init
+
+
+def read(starter):
+    (dataset,) = load_study(starter.file)[1].datasets.values()
+    return read_labels("set", dataset)
+
+
+def means(starter):
+    return {trait: pytest.approx(list(own[:8])) for trait, own in read(starter).labels.items()}
+
+
+def choose(starter, label):
+    """Remove the # from the lines under one candidate, as its user would."""
+    with pytest.raises(RaytraitsError, match="you must choose"):
+        load_study(starter.file)
+    lines = re.search(rf"#   .*{label}.*\n((?:    # \w+: .*\n)+)", starter.text)
+    starter.file.write_text(starter.text.replace(lines[0], "\n" + lines[1].replace("# ", "")))
+    return starter
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+def test_every_export_gives_the_right_means_and_knows_its_raters(init, export):
+    starter = init(EXPORTS[export])
+    if export == "mturk two photos":
+        choose(starter, "several photos in each row")
+    assert means(starter) == {trait: list(ratings.mean()) for trait, ratings in BOTH.items()}
+    assert "trustworthiness (1 to 7): 40 ratings of 8 photos by 5 raters" in starter.understood
+    assert (
+        f"highest: {TRUST.mean()[::-1].idxmax()}.jpg {TRUST.mean().max():.2f}" in starter.understood
+    )
+    account = str(tally(read(starter).row_outcomes, [f"{face}.jpg" for face in FACES]))
+    assert not any(rater in account + starter.text for rater in RATERS)
+
+
+def test_previews_and_unfinished_responses_are_counted_and_left_out_only_on_request(init):
+    assert "among the rows used: previews 1, unfinished 1" in init(qualtrics(loop())).understood
+    starter = init(qualtrics(loop()), leave_out_responses=["previews", "unfinished", "spam"])
+    assert means(starter)["trustworthiness"] == list(TRUST[1:4].mean())
+    assert "1 left out: leave_out_responses skips previews (row 4)" in starter.understood
+    with pytest.raises(RaytraitsError, match="does not say which are rejected"):
+        init(qualtrics(loop()), leave_out_responses="rejected")
+
+
+def test_a_hand_written_pattern_takes_the_photo_from_the_question_and_not_the_turn(init, tmp_path):
+    for number, face in enumerate(FACES, 1):
+        (tmp_path / "photos" / f"{face}.jpg").rename(tmp_path / "photos" / f"{number}.jpg")
+    columns = [
+        (name, re.sub(r"^[a-z]+", lambda m: str(FACES.index(m[0]) + 1), q), a)
+        for name, q, a in loop()
+    ]
+    starter = init(qualtrics(columns), face_columns=r"(\d+)_Q1", traits=["trustworthiness"])
+    assert means(starter) == {"trustworthiness": list(TRUST.mean())}
+
+
+@pytest.mark.parametrize("name", ["{1}", "https://example.org/Graphic.php?IM=IM_{1}x"])
+def test_turns_and_addresses_that_are_no_photos_names_need_a_list(init, tmp_path, name):
+    export = qualtrics(loop("https://example.org/Graphic.php?IM=IM_{1}x"))
+    with pytest.raises(RaytraitsError, match="--photo-names"):
+        init(export)
+    names = [(name.format("", turn), face) for turn, face in enumerate(reversed(FACES), 1)]
+    exports.written(tmp_path / "names.csv", text([("name", "image"), *names]))
+    starter = init(export, photo_names=tmp_path / "names.csv")
+    assert means(starter) == {trait: list(ratings.mean()) for trait, ratings in BOTH.items()}
+
+
+def test_repeated_headers_are_never_pooled(init):
+    columns = [(name.replace("Q1", "trust"), "Rate it", a) for name, _, a in exports.TWO_BLOCKS]
+    columns = [(f"{FACES[int(name[0])]}{name[1:]}", *rest) for name, *rest in columns]
+    with pytest.raises(RaytraitsError, match="are both headed 'bex_trust'"):
+        init(qualtrics(columns))
+
+
+def test_answers_that_are_only_words_wait_for_their_numbers(init):
+    words = {1: "Not at all", 7: "Extremely"}
+    export = qualtrics(loop(answer=lambda rating: words.get(rating, rating)))
+    assert "Some answers are words" in init(export).open_questions[0]
+    starter = init(export, answers={"not at all": 1, "Extremely": 7}, reversed="dominance")
+    assert means(starter) == {
+        "trustworthiness": list(TRUST.mean()),
+        "dominance": list(8 - DOMINANCE.mean()),
+    }
+
+
+def long_table(column, values, between=False):
+    rows = [
+        (rater + (value if between else ""), f"{face}.jpg", value, ratings[face][rater])
+        for value, ratings in zip(values, BOTH.values(), strict=True)
+        for rater in RATERS
+        for face in FACES
+    ]
+    return pd.DataFrame(rows, columns=["participant", "face", column, "response"])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        long_table("screen", ["a", "b"]),
+        long_table("x", ["1", "2"]),
+        long_table("x", ["Is it kind?", "Is it strong?"], between=True),
+        long_table("condition", ["a", "b"], between=True),
+        long_table("x", ["a", "b"]).drop(columns="participant"),
+    ],
+)
+def test_answers_to_different_questions_are_never_pooled_unasked(init, table):
+    second = table.iloc[-1, -2]
+    starter = choose(init(table.to_csv(index=False)), f"only where .* is {re.escape(second)}")
+    assert means(starter) == {"impression": list(DOMINANCE.mean())}
+    starter = choose(init(table.to_csv(index=False)), "is a trait of its own")
+    assert list(means(starter).values()) == [list(TRUST.mean()), list(DOMINANCE.mean())]
+
+
+def test_repeats_that_no_column_explains_are_asked_about(init):
+    starter = init(long_table("x", ["a", "a"]).to_csv(index=False))
+    assert "Was it the same question each time?" in starter.open_questions[0]
+    assert means(choose(starter, "yes")) == {"impression": list((TRUST + DOMINANCE).mean() / 2)}
+
+
+def test_two_answers_after_one_photo_are_not_averaged(init):
+    rows = [row for face in FACES for row in ([f"{face}.jpg", ""], ["", 1 + len(face)], ["", 2])]
+    with pytest.raises(RaytraitsError, match="row 4 is a second answer"):
+        init(text([["stimulus", "response"], *rows]))
+
+
+def test_a_participants_file_is_not_counted_twice(init):
+    def files():
+        yield from (own := list(exports.psychopy_files()))
+        yield "copy.csv", own[0][1]
+
+    with pytest.raises(RaytraitsError, match=r"are also in copy\.csv"):
+        init(exports.folder_of(files))
+
+
+def test_a_mistake_in_one_of_several_files_is_named_with_its_file_and_row(init):
+    def files():
+        yield from exports.files_with_their_own_columns()
+        yield "z.csv", "image,trust\narlo,2\nbex,8\n"
+
+    with pytest.raises(RaytraitsError, match=r"\(z\.csv\), row 3, column 'trust': '8' is outside"):
+        init(exports.folder_of(files))
+
+
+def test_means_and_single_ratings_in_one_zip_are_not_added_up(init):
+    def files():
+        yield "means.csv", TRUST.mean().rename_axis("face").rename("trust").to_csv()
+        yield "raw.csv", TRUST.stack().rename_axis(["rater", "face"]).rename("trust").to_csv()
+
+    assert "(face, trust), run init again with --set" in init(exports.zip_of(files)).text
+    assert means(init(exports.zip_of(files), sheet="data/means.csv")) == {
+        "trustworthiness": list(TRUST.mean())
+    }

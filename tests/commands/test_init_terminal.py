@@ -1,0 +1,123 @@
+"""The questions of `init`, answered through a real pseudo-terminal."""
+
+import os
+import sys
+
+import pexpect
+import pytest
+from typer.testing import CliRunner
+
+from raytraits.cli import app
+from raytraits.data.ratings.labels import read_labels
+from raytraits.study.reading import load_study
+from tests.exports import DOMINANCE, FACES, TRUST, loop, qualtrics, written
+
+ENTER, DOWN, SPACE = "\r", "\x1b[B", " "
+
+
+def photos(folder, names):
+    for name in names:
+        written(folder / "photos" / f"{name}.jpg", "")
+
+
+def answer(table, dialogue):
+    arguments = [
+        "-c",
+        "from raytraits.cli import app; app()",
+        "init",
+        "photos",
+        table,
+        "-o",
+        "s.yaml",
+    ]
+    environment = os.environ | {
+        "TERM": "xterm",
+        "PROMPT_TOOLKIT_NO_CPR": "1",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    terminal = pexpect.spawn(
+        sys.executable,
+        arguments,
+        env=environment,
+        encoding="utf-8",
+        timeout=120,
+        dimensions=(40, 200),
+    )
+    for shown, keys in dialogue:
+        terminal.expect_exact(shown)
+        terminal.send(keys)
+    terminal.expect(pexpect.EOF)
+    terminal.close()
+    return terminal
+
+
+def labels():
+    dataset = next(iter(load_study("s.yaml")[1].datasets.values()))
+    return {
+        trait: pytest.approx(list(own)) for trait, own in read_labels("set", dataset).labels.items()
+    }
+
+
+def test_a_qualtrics_export_from_the_first_question_to_what_was_understood(tmp_path):
+    photos(tmp_path, FACES)
+    columns = loop(answer=lambda rating: "Extremely" if rating == 7 else rating)
+    qualtrics([(name, question.replace("dominant", "bossy"), a) for name, question, a in columns])(
+        tmp_path
+    )
+    terminal = answer(
+        "t.csv",
+        [
+            ("1_Q1 is hob.jpg", ENTER),
+            ("How bossy is this face?", DOWN + SPACE + ENTER),
+            ("Which trait was rated in", "Dominant" + ENTER),
+            ("previews 1, unfinished 1. Leave them out?", DOWN + ENTER),
+            ("Which number is 'Extremely'?", "7" + ENTER),
+            ("[1 to 7]", "2 to 7" + ENTER),
+            ("The ratings run from 1 to 7.", "\x15" + ENTER),
+            ("a different person in each of the 8 photos", ENTER),
+            (
+                "is non-commercial and binds the model that you train. It downloads 1,004",
+                "n" + ENTER,
+            ),
+        ],
+    )
+    assert terminal.exitstatus == 0
+    assert "trustworthiness (1 to 7): 32 ratings of 8 photos by 4 raters" in terminal.before
+    assert labels() == {
+        "trustworthiness": list(TRUST[1:].mean()),
+        "dominance": list(DOMINANCE[1:].mean()),
+    }
+
+
+def test_a_column_that_tells_two_photos_apart_and_a_question_put_off(tmp_path):
+    photos(tmp_path, [f"{kind}-50{number}" for kind in ("calm", "grin") for number in range(6)])
+    rows = [f"50{number},{kind},{1 + number + kind}" for number in range(6) for kind in (0, 1)]
+    written(tmp_path / "t.csv", "\n".join(["PhotoID,Kind,trust", *rows]))
+    terminal = answer(
+        "t.csv",
+        [
+            ("the column 'PhotoID'", ENTER),
+            ("the column 'Kind' says which", ENTER),
+            ("Which photos are Kind 0?", DOWN + ENTER),
+            ("Which photos are Kind 1?", ENTER),
+            ("Which hold the ratings?", ENTER),
+            ("[1 to 7]", ENTER),
+            ("None of these", DOWN + DOWN + ENTER),
+            ("Borrow from OMI", "n" + ENTER),
+        ],
+    )
+    assert terminal.exitstatus == 0 and "with open questions" in terminal.before
+    study = tmp_path / "s.yaml"
+    study.write_text(study.read_text().replace("# person_pattern", "person_pattern"))
+    assert labels() == {"trustworthiness": [2, 3, 4, 5, 6, 7, 1, 2, 3, 4, 5, 6]}
+
+
+def test_options_answer_the_questions_and_without_them_the_file_is_still_written(tmp_path):
+    photos(tmp_path, FACES)
+    qualtrics([(name, question[:-12], a) for name, question, a in loop()])(tmp_path)
+    unasked = CliRunner().invoke(app, ["init", "photos", "t.csv", "-o", "open.yaml"])
+    assert unasked.exit_code == 0 and "Wrote open.yaml, with open questions" in unasked.output
+    options = "--trait strength=3_Q2 --scale 1 7 --reversed strength --one-photo-per-person"
+    options += " --set leave_out_responses=[unfinished] -o s.yaml"
+    assert CliRunner().invoke(app, ["init", "photos", "t.csv", *options.split()]).exit_code == 0
+    assert labels() == {"strength": list(8 - DOMINANCE[:4].mean())}
