@@ -105,15 +105,15 @@ def _run(
             tracker.start_arm(arm, key)
         pretrained = pretrain(plan.stages, plan.sources, plan.stage_jobs, store, compute)
         _search(plan, pretrained, store, compute, collector, tracker)
-        if moved := write_results(name, plan, pretrained, collector, workspace):
-            progress.say(f"The results differ from the earlier ones, which are now in {moved}")
-        # Scores are computed from the files, so that `raytraits report` gives exactly the same.
-        results = analyse(load_stored(workspace.results(name)))
-        if not is_written_up(results.folder):
-            progress.say("Writing the report.")
-            write_up(results)
-        tracker.finish(results)
-        compute.close()  # the tracker can finish during the second that Ray takes to stop
+        with compute.closing_meanwhile():
+            if moved := write_results(name, plan, pretrained, collector, workspace):
+                progress.say(f"The results differ from the earlier ones, which are now in {moved}")
+            # Scores come from the files, so that `raytraits report` gives exactly the same.
+            results = analyse(load_stored(workspace.results(name)))
+            if not is_written_up(results.folder):
+                progress.say("Writing the report.")
+                write_up(results)
+            tracker.finish(results)
     return results
 
 

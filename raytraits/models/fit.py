@@ -57,7 +57,9 @@ class Fit:
     stop_after: int | None = None
     # A trial is pruned if its best validation loss so far is above that epoch's limit.
     prune_above: tuple[float, ...] = ()
-    precision: Precision = "float32"  # of the training steps; weights and predictions are float32
+    precision: Precision = (
+        "float32"  # of training and validation; weights and predictions are float32
+    )
     # A closed-form trial makes no model, but predicts each training person from all the others.
     leaves_people_out: bool = False
 

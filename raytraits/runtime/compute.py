@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from importlib.metadata import version
@@ -15,7 +16,13 @@ from raytraits.errors import RaytraitsError
 from raytraits.progress import Progress
 from raytraits.runtime import cluster
 from raytraits.runtime.hardware import NOTHING, USUAL_GPU_BYTES, Hardware, Placement, counted
-from raytraits.runtime.session import DRIVER_ENVIRONMENT, environment, joined_ray, local_ray
+from raytraits.runtime.session import (
+    DRIVER_ENVIRONMENT,
+    collect_rarely,
+    environment,
+    joined_ray,
+    local_ray,
+)
 
 JOIN_SECONDS = 600  # a new machine first installs PyTorch
 WATCH_SECONDS = 5
@@ -38,6 +45,8 @@ class Compute(ExitStack):
         self.live = NOTHING  # the nodes that were there when `watch` last looked
         self.gpu_bytes = USUAL_GPU_BYTES  # the memory of the smallest GPU that was checked
         self._autoscaler: dict[str, Any] = {}
+        self.callback(collect_rarely())
+        self._ray = self.enter_context(ExitStack())
 
     @property
     def is_local(self) -> bool:
@@ -66,12 +75,20 @@ class Compute(ExitStack):
             return
         self._started = True
         if self._callers_session:
-            self.enter_context(environment(DRIVER_ENVIRONMENT))
+            self._ray.enter_context(environment(DRIVER_ENVIRONMENT))
         elif self._address:
-            self.enter_context(joined_ray(self._address))
+            self._ray.enter_context(joined_ray(self._address))
         else:
             self.progress.say(f"Starting Ray on this machine with {self.hardware}.")
-            self.enter_context(local_ray(self.hardware.cpus, self.hardware.gpus))
+            self._ray.enter_context(local_ray(self.hardware.cpus, self.hardware.gpus))
+
+    @contextmanager
+    def closing_meanwhile(self) -> Iterator[None]:
+        """Stop Ray, which is a second of waiting, while the block runs."""
+        with ThreadPoolExecutor(1) as pool:
+            closed = pool.submit(self._ray.close)
+            yield
+            closed.result()
 
     def check_gpus(self) -> None:
         """Refuse a GPU or driver that PyTorch cannot use, and record the GPUs' memory."""

@@ -12,7 +12,7 @@ from raytraits.errors import RaytraitsError
 from raytraits.runtime.attempts import ATTEMPTS, Cause, Failure, cause_of
 from raytraits.runtime.cluster import autoscaler_config, live_hardware, reachable
 from raytraits.runtime.hardware import Placement
-from raytraits.runtime.session import environment, quiet_ray
+from raytraits.runtime.session import collect_rarely, environment, quiet_ray
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -111,6 +111,7 @@ class _Mapper:
         self._function = function
 
     def __call__(self, block: Any) -> Any:
+        collect_rarely()
         try:
             return _block([(number, self._function(item)) for number, item in _items(block)])
         except Exception as error:

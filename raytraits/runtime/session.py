@@ -1,10 +1,11 @@
 """Starts or joins Ray, with its unsafe and noisy defaults turned off."""
 
+import gc
 import logging
 import os
 import secrets
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -45,6 +46,13 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+def collect_rarely() -> Callable[[], None]:
+    """Spare large imports the search for garbage, a fifth of their time. Return what undoes it."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    return lambda: gc.set_threshold(*before)
 
 
 @contextmanager

@@ -14,8 +14,8 @@ from raytraits.runtime.attempts import Attempts, cause_of
 from raytraits.runtime.cluster import on_this_node
 from raytraits.runtime.compute import Compute
 from raytraits.runtime.mailbox import Mailbox
+from raytraits.runtime.sharing import SharedInputs, share
 from raytraits.runtime.train import TrainWorker, packed, run_on_group
-from raytraits.runtime.worker import SharedInputs, WorkerInputs, share
 from raytraits.store.arrays import InputArrays
 from raytraits.store.fits import VERSIONS, FitStore, Job, JobFactory
 
@@ -110,6 +110,8 @@ def _train_stages(
     worker: TrainWorker,
 ) -> None:
     """Train the stages on one worker of the group. The worker of rank 0 reports for all."""
+    from raytraits.runtime.worker import WorkerInputs
+
     inputs, saved_at = WorkerInputs(shared, worker.device), time.monotonic()
 
     def after_epoch(key: str, checkpoint: Checkpoint) -> None:

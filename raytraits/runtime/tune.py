@@ -15,7 +15,6 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import ray
-import torch
 from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
@@ -28,13 +27,14 @@ from raytraits.runtime.compute import Compute
 from raytraits.runtime.hardware import Placement
 from raytraits.runtime.jobs import run_job
 from raytraits.runtime.mailbox import Mailbox
-from raytraits.runtime.session import environment, quiet_ray
+from raytraits.runtime.session import collect_rarely, environment, quiet_ray
+from raytraits.runtime.sharing import SharedInputs, share
 from raytraits.runtime.train import TrainWorker, packed, run_on_group
-from raytraits.runtime.worker import SharedInputs, WorkerInputs, place, prepare_worker, share
 from raytraits.store.arrays import InputArrays
 from raytraits.store.fits import VERSIONS, Job
 
 if TYPE_CHECKING:
+    from raytraits.runtime.worker import WorkerInputs
     from raytraits.search.queue import JobQueue
 
 SHARED_GPU_FAILED = "A fit failed on a shared GPU, so each fit of its model now gets a whole one."
@@ -182,9 +182,12 @@ class FitActor(tune.Trainable):
 
     def setup(self, config: dict[str, Any], experiment: Experiment) -> None:  # type: ignore[override]
         self._experiment = experiment
+        collect_rarely()
 
     @cached_property
-    def _inputs(self) -> WorkerInputs:
+    def _inputs(self) -> "WorkerInputs":
+        from raytraits.runtime.worker import WorkerInputs, prepare_worker
+
         # This is not done in `setup`, because Ray passes on only the text of an error there.
         device = prepare_worker(self._experiment.versions)
         return WorkerInputs(self._experiment.inputs, device, self._experiment.placement.gpu_share)
@@ -212,6 +215,10 @@ class FitActor(tune.Trainable):
         return {"done": True}
 
     def fit(self, job: Job) -> Outcome:
+        import torch
+
+        from raytraits.runtime.worker import place
+
         inputs = self._inputs
         try:
             outcome = run_job(
@@ -229,6 +236,8 @@ class FitActor(tune.Trainable):
 def _fit_in_group(
     experiment: Experiment, job: Job, reply: Callable[[Outcome], None], worker: TrainWorker
 ) -> None:
+    from raytraits.runtime.worker import WorkerInputs
+
     inputs = WorkerInputs(experiment.inputs, worker.device)
     outcome = run_job(job, inputs.of(job.fit.shape), experiment.parents, worker.device)
     if worker.rank == 0:

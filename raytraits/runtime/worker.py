@@ -1,10 +1,9 @@
-"""Sends the faces to the worker processes, and sets up each process for training."""
+"""Sets up a worker process for training. The driver imports this late, or not at all."""
 
 import ctypes
 import os
 import platform
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 import ray
 import torch
@@ -17,25 +16,12 @@ from raytraits.models.fit import Inputs
 from raytraits.models.readings import Reading
 from raytraits.models.training.gpus import check_gpus, open_gpu, use_repeatable_arithmetic
 from raytraits.runtime.hardware import INPUTS_SHARE
-from raytraits.store.arrays import InputArray, InputArrays, mapped
+from raytraits.runtime.sharing import SharedInputs
 from raytraits.store.fits import LIBRARIES, VERSIONS
 
 # For trying out placement: Ray reserves GPUs that do not exist, and the CPU computes.
 LOGICAL_GPUS = "RAYTRAITS_LOGICAL_GPUS"
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
-SharedInputs = dict[Reading, Callable[[], Inputs]]  # a worker calls these to get the arrays
-
-
-def share(arrays: InputArrays, one_machine: bool) -> SharedInputs:
-    return {reading: _share(array, one_machine) for reading, array in arrays.items()}
-
-
-def _share(array: InputArray, one_machine: bool) -> Callable[[], Inputs]:
-    """On one machine, workers map the cached file, so a large set need not fit in memory."""
-    if one_machine and array.file:
-        return partial(mapped, array.file, array.values.shape, array.values.dtype)
-    stored = ray.put(array.values)
-    return lambda: ray.get(stored)
 
 
 class WorkerInputs:

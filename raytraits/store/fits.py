@@ -16,7 +16,7 @@ from raytraits.models.registry import dump_shape, load_shape
 from raytraits.store.cache import Cache
 
 # Raise these in any release that alters what a fit or an embedding computes.
-METHOD_VERSION, EMBEDDING_VERSION = 2, 2
+METHOD_VERSION, EMBEDDING_VERSION = 3, 2
 LIBRARIES = ("torch", "transformers")
 # What each device's arithmetic is called in keys. Change a name when its rounding changes.
 ARITHMETIC = {"cpu": "cpu", "cuda": "cuda without TF32"}

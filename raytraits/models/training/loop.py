@@ -172,7 +172,7 @@ class Trainer:
             mine = slice(start, start + 1) if idle else slice(start + self.rank, stop, self.workers)
             batch = gather(self.inputs, rows[mine], self.device)
             batch = augment(batch, draws[mine], settings.augmentation)
-            with torch.autocast("cpu", torch.bfloat16, enabled=self.fit.precision == "bfloat16"):
+            with self._in_precision():
                 outputs = self.synchronised(batch)
             loss = face_losses(self.fit.task, outputs, labels[mine]).sum() * (not idle)
             # PyTorch averages the workers' gradients. This gives the mean over the whole batch.
@@ -195,7 +195,8 @@ class Trainer:
         size = min(EVALUATION_BATCH, 8 * self.settings.batch_size)
         for start in range(0, count, size)[self.rank :: self.workers]:
             batch = slice(start, start + size)
-            outputs = self.network(gather(self.inputs, examples.rows[batch], self.device))
+            with self._in_precision():
+                outputs = self.network(gather(self.inputs, examples.rows[batch], self.device))
             labels = torch.tensor(examples.labels[batch], device=self.device)
             losses[batch] = face_losses(self.fit.task, outputs, labels)
         each = self._sum_over_workers(losses).cpu().numpy()
@@ -219,6 +220,9 @@ class Trainer:
             # The fused kernels need each moment in the same memory layout as its weight.
             moment = value if name == "step" else torch.empty_like(weight).copy_(value)
             self.optimizer.state[weight][name] = moment
+
+    def _in_precision(self) -> torch.autocast:
+        return torch.autocast("cpu", torch.bfloat16, enabled=self.fit.precision == "bfloat16")
 
     def _sum_over_workers(self, value: Tensor) -> Tensor:
         if self.workers > 1:
