@@ -191,13 +191,17 @@ class Bench:
             self.note(**{f"seconds_{faces}_faces_{trials}_trials": seconds})
 
 
-def write_photos(originals, folder, count):
+def write_photos(originals, folder, count, side=None):
     """Distinct ones, by a shift and a change of light, and a study file beside them."""
     folder.mkdir()
-    sources = [cv2.imread(path) for path in sorted(originals.rglob("*.jpg"))]
+    files = sorted(path for path in originals.rglob("*") if path.suffix in (".jpg", ".png"))
+    sources = [cv2.imread(path) for path in files]
     rng = np.random.default_rng(0)
     for number in range(count):
         source = sources[number % len(sources)]
+        if side:
+            factor = side / (source.shape[0] * source.shape[1]) ** 0.5
+            source = cv2.resize(source, None, fx=factor, fy=factor)
         moved = np.roll(source, rng.integers(-(most := len(source) // 25), most + 1, 2), (0, 1))
         cv2.imwrite(
             folder / f"{number}.jpg", cv2.convertScaleAbs(moved, None, rng.uniform(0.7, 1.1))
@@ -205,6 +209,7 @@ def write_photos(originals, folder, count):
     table = pd.DataFrame({"image": range(count), "made_up": rng.uniform(1, 7, count)})
     table.to_csv(folder.with_suffix(".csv"), index=False)
     dataset = {"images": folder.name, "ratings": f"{folder.name}.csv", "image_column": "image"}
+    dataset["different_people"] = True
     dataset["keep"] = ["cut_off"]  # as the peer does
     dataset |= {"one_photo_per_person": True, "scale": [1, 7], "traits": ["made_up"]}
     folder.with_suffix(".yaml").write_text(

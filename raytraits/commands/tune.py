@@ -150,7 +150,7 @@ def _search(
     parents = {key: outcome.model for key, outcome in pretrained.items() if outcome.model}
     with compute.progress.phase("Tuning", fits, "fits") as phase:
         queue = JobQueue(searches, store, phase, lambda at, result: record(cells[at], result))
-        run_in_driver(queue, plan.targets, parents, compute.hardware.cpus)
+        run_in_driver(queue, plan.targets, parents, compute)
         if not queue.done:  # Ray starts only if there is work for it
             compute.start()
             from raytraits.runtime.tune import run_experiments

@@ -91,6 +91,10 @@ class Shape:
         """Make the untrained network, if it is one. `row_shape` is that of one photo's reading."""
         raise NotImplementedError
 
+    def cpu_bytes(self, faces: int) -> int:
+        """How much memory a fit needs for a set of this size, if it is solved in closed form."""
+        raise NotImplementedError
+
     def gpu_bytes(self, inputs: Inputs, batch_size: int) -> int:
         """How much of a GPU's memory a fit needs, if it uses one."""
         raise NotImplementedError

@@ -79,6 +79,9 @@ class RidgeShape(Shape):
 
         return predict(model, inputs, rows)
 
+    def cpu_bytes(self, faces: int) -> int:
+        return faces * (200_000 + 40 * faces if isinstance(self.reads, Embedding) else 50_000)
+
     @property
     def cost_exponent(self) -> float:
         return 2 if isinstance(self.reads, Embedding) else 1

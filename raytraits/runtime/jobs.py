@@ -1,26 +1,27 @@
-"""Runs one job, and runs small closed-form jobs on the driver's own threads.
+"""Runs one job, and runs closed-form jobs on the driver's own threads.
 
-Such a fit takes a few hundredths of a second, which is less than Ray needs to hand it to an actor.
+On a hundred faces, such a fit takes less time than Ray needs to hand it to an actor.
 """
 
 import time
-from collections.abc import Collection
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import psutil
 from threadpoolctl import threadpool_limits
 
-from raytraits.models.base import Shape
 from raytraits.models.fit import Model, Outcome
+from raytraits.runtime.compute import Compute
 from raytraits.store.arrays import InputArrays
 from raytraits.store.fits import Job
 
 if TYPE_CHECKING:
     from raytraits.search.queue import JobQueue
 
-MOST_FACES_IN_DRIVER = 2000  # more would take seconds and gigabytes a fit
+MOST_FACES_IN_DRIVER = 2000
 MOST_THREADS = 4  # more would wait for Python
+MEMORY_SHARE = 0.5
 DRIVER = ("driver cpu",)
 
 
@@ -35,16 +36,18 @@ def run_job(job: Job, faces: Any, parents: dict[str, Model], device: Any) -> Out
 
 
 def run_in_driver(
-    queue: "JobQueue", arrays: InputArrays, parents: dict[str, Model], cores: int
+    queue: "JobQueue", arrays: InputArrays, parents: dict[str, Model], compute: Compute
 ) -> None:
-    """Run the queue's small closed-form jobs until none is left."""
-    shapes: Collection[Shape] = [
-        shape
+    """Run the queue's closed-form jobs, unless they are large and a cluster can share them."""
+    shapes = {
+        shape: shape.cpu_bytes(count)
         for shape in queue.queued_shapes
-        if shape.closed_form and len(arrays[shape.reads].values) <= MOST_FACES_IN_DRIVER
-    ]
+        for count in [len(arrays[shape.reads].values)]
+        if shape.closed_form and (compute.is_local or count <= MOST_FACES_IN_DRIVER)
+    }
+    room = int(MEMORY_SHARE * psutil.virtual_memory().total / max(shapes.values(), default=1))
+    threads = max(1, min(compute.hardware.cpus, MOST_THREADS, room))
     running: dict[Future[Outcome], Job] = {}
-    threads = min(cores, MOST_THREADS)
     # One thread per fit: the numbers then do not depend on how many cores there are.
     with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
         while True:

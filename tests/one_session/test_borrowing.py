@@ -70,7 +70,7 @@ def test_a_borrowed_model_predicts_from_its_results_alone(results, study, tmp_pa
     assert np.corrcoef(rated.perceived_dominance, faces.dominance)[0, 1] > 0.7
 
 
-def test_another_workspace_finds_omi_prepared_and_ray_gives_the_drivers_numbers(
+def test_another_workspace_finds_omi_prepared_and_a_cluster_gives_the_drivers_numbers(
     results, study, tmp_path, no_figures, monkeypatch
 ):
     shared = {kind: stored(machine_folder(), kind) for kind in ("photos", "readings")}
