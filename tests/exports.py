@@ -164,6 +164,7 @@ def jspsych_files():
         trials = pd.DataFrame(jspsych_trials(rater))
         trials["response"] = trials.response.map(json.dumps, na_action="ignore")
         yield f"{rater}.csv", trials.to_csv(index=False)
+        yield f"{rater}.json", json.dumps([*jspsych_trials(rater)])
 
 
 def jatos(folder):
@@ -276,6 +277,11 @@ PHOTOS_AS_ROWS = [
 # Two loops whose headers are the same, though their questions are not.
 TWO_BLOCKS = [(f"{(int(name[0]) - 1) % 4 + 1}{name[1:]}", *rest) for name, *rest in loop()]
 
+MEN_AND_WOMEN = [
+    (name, question.replace("face", "man" if number < 12 else "woman"), answers)
+    for number, (name, question, answers) in enumerate(loop())
+]
+
 EXPORTS = {
     "qualtrics loop": qualtrics(loop()),
     "qualtrics addresses": qualtrics(loop("https://example.org/faces/{}.jpg")),
@@ -284,6 +290,7 @@ EXPORTS = {
     "qualtrics matrix": qualtrics(MATRIX),
     "qualtrics photos as rows": qualtrics(PHOTOS_AS_ROWS),
     "qualtrics two blocks": qualtrics(TWO_BLOCKS),
+    "qualtrics men and women": qualtrics(MEN_AND_WOMEN),
     "qualtrics zip": zip_of(lambda: [("survey.csv", text(qualtrics_rows(loop())))]),
     "qualtrics tsv": qualtrics_tsv,
     "qualtrics workbook": qualtrics_workbook,

@@ -131,14 +131,40 @@ def long_table(column, values, between=False):
         long_table("x", ["Is it kind?", "Is it strong?"], between=True),
         long_table("condition", ["a", "b"], between=True),
         long_table("x", ["a", "b"]).drop(columns="participant"),
+        long_table("x", ["a", "b"])
+        .pivot(columns="face", index=["participant", "x"])
+        .droplevel(0, axis=1)
+        .reset_index(),
     ],
 )
 def test_answers_to_different_questions_are_never_pooled_unasked(init, table):
-    second = table.iloc[-1, -2]
+    second = table.filter(regex="^(x|screen|condition)$").iloc[-1, 0]
     starter = choose(init(table.to_csv(index=False)), f"only where .* is {re.escape(second)}")
     assert means(starter) == {"impression": list(DOMINANCE.mean())}
     starter = choose(init(table.to_csv(index=False)), "is a trait of its own")
     assert list(means(starter).values()) == [list(TRUST.mean()), list(DOMINANCE.mean())]
+
+
+def test_many_questions_or_means_by_kind_of_rater_are_not_pooled_unasked(init):
+    items = [(face, f"word {item}", 1 + item % 7) for face in FACES for item in range(20)]
+    assert "differ in 'item'" in init(text([("face", "item", "response"), *items])).text
+    sexes = [(face, sex, len(face + sex) / 2) for face in FACES for sex in ("men", "women")]
+    starter = choose(init(text([("face", "rater_sex", "trust"), *sexes])), "is women")
+    assert means(starter) == {"trustworthiness": [len(face) / 2 + 2.5 for face in FACES]}
+
+
+def test_a_sliders_last_position_is_the_first_candidate_among_its_movements(init):
+    events = ["response_slider_changed"] * 2 + ["response_slider_endValue"]
+    rows = [
+        (1, rater, zone, TRUST[face][rater] if "end" in zone else 1, face)
+        for rater in RATERS
+        for face in FACES
+        for zone in events
+    ]
+    starter = init(
+        text([("Event Index", "Participant Private ID", "Zone Type", "Response", "face"), *rows])
+    )
+    assert means(choose(starter, "")) == {"impression": list(TRUST.mean())}
 
 
 def test_repeats_that_no_column_explains_are_asked_about(init):

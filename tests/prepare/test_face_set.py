@@ -258,3 +258,21 @@ def test_the_line_about_copies_says_how_many_people_are_left():
         "  People who share a photo count as one, which leaves 61.",
     ]
     assert describe_copies(copies[:0], people=63, people_left=63) == []
+
+
+def test_a_folder_of_participants_on_s3_is_read_and_has_one_checksum(read, aws, tmp_path):
+    (client := aws.client("s3", "us-east-1")).create_bucket(Bucket="lab")
+    for rater, rows in LONG.groupby("by"):
+        body = rows.drop(columns="by").to_csv(index=False)
+        client.put_object(Bucket="lab", Key=f"data/{rater}.csv", Body=body)
+    faces = read("", ratings="s3://lab/data/", **SINGLE)
+    assert ceiling(faces) == pytest.approx(icc_c_k(WIDE)) and len(faces.table_digests) == 1
+    assert faces.rater_ids["warm"] == [f"{rater}.csv" for rater in RATERS]
+
+
+def test_the_highest_and_lowest_faces_are_shown_on_the_raters_own_scale(read):
+    shown = str(read("face,warm\nf0,50\nf1,80\nf2,0\nf3,20\n", image_column="face", scale=(0, 100)))
+    assert (
+        "warm (0 to 100): 4 photos\n    highest: f1.jpg 80.00, f0.jpg 50.00, f3.jpg 20.00" in shown
+    )
+    assert "lowest:  f2.jpg 0.00, f3.jpg 20.00" in shown

@@ -100,7 +100,10 @@ def each_table(dataset: Dataset) -> Iterator[Dataset]:
         return
     for trait, column in dataset.traits.items():
         fillings = {"ratings": column, "sheet": column}
-        fillings |= dict.fromkeys(["face_columns", "rater_columns"], re.escape(column))
+        # Blocks that ask about one trait in different words are given as man|woman.
+        either = "|".join(map(re.escape, dict.fromkeys([column, *column.split("|")])))
+        in_pattern = f"(?:{either})" if "|" in column else either
+        fillings |= dict.fromkeys(["face_columns", "rater_columns"], in_pattern)
         filled = {
             key: stated.replace(EACH_TRAIT, filling)
             for key, filling in fillings.items()

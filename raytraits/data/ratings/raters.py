@@ -16,12 +16,16 @@ ID = r"( private| public)?( ?(p?id|number|num|no|nr|code|name))?"
 RATER_ID = rf"({RATER}|{OTHER_WORDS}){ID}|response ?id"
 
 
+def rater_id_columns(table: Table) -> list[str]:
+    return [one for one in table.unique_columns if re.fullmatch(RATER_ID, " ".join(words(one)))]
+
+
 def guess_rater_column(table: Table, image_column: str) -> str | None:
     """Find a column that is named like a rater's id and varies among the rows of one face."""
     found = {
         column: table.texts(column).nunique()
-        for column in table.unique_columns
-        if re.fullmatch(RATER_ID, " ".join(words(column))) and table.varies(column, image_column)
+        for column in rater_id_columns(table)
+        if table.varies(column, image_column)
     }
     if table.has(FILE) and not any(table.varies(column, FILE) for column in found):
         return FILE

@@ -105,6 +105,10 @@ def _members(
     if not (names := [name for name in visible if name.lower().endswith(suffixes)]):
         raise RaytraitsError(f"{path} holds no table ({', '.join(suffixes)}).")
     names = _chosen(path, names, options.sheet)
+    # A program may save the same table in several formats.
+    texts = {name.rpartition(".")[0] for name in names if name.lower().endswith(".csv")}
+    copies = (".json", *BINARY_SUFFIXES)
+    names = [n for n in names if not (n.lower().endswith(copies) and n.rpartition(".")[0] in texts)]
     _limit(path, size=sum(sizes[name] for name in names))
     whole = options.model_copy(update={"sheet": None})
     opened = ((name, _sheets(path / name, read(name), whole)) for name in names)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -61,13 +62,14 @@ class Table:
         if not (found := self._positions.get(fold(column))):
             hint = nearest_hint(column, self.header)
             raise RaytraitsError(f"{self.origin} has no column {column!r}; {hint}.")
+        found = [at for at in found if self.header[at] == column] or found
         if len(found) > 1:
             raise RaytraitsError(f"{self.origin} has {len(found)} columns named {column!r}.")
         return found[0]
 
     @property
     def unique_columns(self) -> list[str]:
-        return [name for name in self.header if len(self._positions[fold(name)]) == 1]
+        return [name for name, count in Counter(self.header).items() if count == 1]
 
     def matching(self, pattern: str) -> dict[int, re.Match[str]]:
         return matching(pattern, self.header, self.questions)
@@ -128,6 +130,13 @@ class Table:
     def has_number(self, column: str | int) -> pd.Series:
         texts = self.texts(column)
         return texts.isin([text for text in texts.unique() if pd.notna(self.read(text))])
+
+    def has_answer(self, columns: list[int]) -> pd.Series:
+        """Mark the rows in which any of these columns holds a number or a word."""
+        cells = self.cells[columns]
+        read = {text: self.read(text) for text in cells.melt().value.unique()}
+        answers = [text for text, number in read.items() if number is None or pd.notna(number)]
+        return cells.isin(answers).any(axis=1)
 
     def holds(self, column: str, values: Sequence[str]) -> pd.Series:
         """Mark the rows that hold one of `values`. A value that no row holds is refused."""

@@ -1,6 +1,5 @@
 """Tells from a column's name and cells what it may hold."""
 
-import re
 from collections.abc import Collection
 
 import pandas as pd
@@ -16,7 +15,7 @@ FILLERS = (
     r"|q|raw|rated?|likert|scale|faces?"
 )
 CHANGES_A_QUESTION = r"not|confiden\w+|sure|certain\w*|yourself|why"
-SHORTEST_SENTENCE = 3  # words
+SHORTEST_SENTENCE = 2  # words
 
 
 def plain_trait(name: str) -> str | None:
@@ -36,27 +35,43 @@ def is_rating_name(name: str) -> bool:
 
 def rating_columns(table: Table, rows: pd.Series, taken: Collection[str | None]) -> list[str]:
     """Return the columns that hold numbers in these rows, or a few answers under a fitting name."""
-    found = []
-    for column in table.unique_columns:
-        if column in taken or column == FILE:
-            continue
-        cells = table.texts(column)[rows].unique()
-        read = {cell: table.read(cell) for cell in cells[:1000]}
-        numbers = {cell: number for cell, number in read.items() if pd.notna(number)}
-        worded = [cell for cell, number in read.items() if number is None]
-        if {*map(fold, worded)} == {"true", "false"}:
-            continue
-        # 'Block 1' and 'Block 2' are no answers with labels, since the label is the same.
-        labels = {re.sub(r"\d", "", cell) for cell in numbers}
-        is_count = (
-            len(labels) == 1
-            and words(*labels) not in ([], ["num"], ["e"])
-            and all(as_number(n) is None for n in numbers)
-        )
-        numeric = len(set(numbers.values())) > 1 and not is_count
-        if is_rating_name(column):
-            has_inner = any(other.startswith(f"{column}.") for other in table.header)
-            found += [column] if numeric or (1 < len(worded) <= FEW and not has_inner) else []
-        elif numeric and len(numbers) > len(worded):
-            found.append(column)
-    return found
+    columns = (column for column in table.unique_columns if column not in (*taken, FILE))
+    return [column for column in columns if _holds_answers(table, column, rows)]
+
+
+def _holds_answers(table: Table, column: str, rows: pd.Series) -> bool:
+    read = {cell: table.read(cell) for cell in table.texts(column)[rows].unique()[:1000]}
+    numbers = {cell: number for cell, number in read.items() if pd.notna(number)}
+    worded = {fold(cell) for cell, number in read.items() if number is None}
+    # 'Block 1' and 'Block 2' are no answers with labels, since the label is the same.
+    labels = {tuple(words(cell)) if as_number(cell) is None else () for cell in numbers}
+    varies = len(set(numbers.values())) > 1 and (len(labels) > 1 or labels <= {(), ("num",)})
+    if not is_rating_name(column):
+        return varies and len(numbers) > len(worded)
+    has_inner = any(other.startswith(f"{column}.") for other in table.header)
+    return varies or (1 < len(worded) <= FEW and worded != {"true", "false"} and not has_inner)
+
+
+def may_be_ratings(table: Table, columns: list[int]) -> bool:
+    """Tell a run of ratings from one of times, comments or photos' names."""
+    first = min(columns)
+    about = f"{table.header[first]} {table.questions.get(first, '').rpartition(' - ')[2]}"
+    if says(about, "rt|timing|click|submit|order|started|stopped|duration"):
+        return False
+    cells = set(table.cells[columns].to_numpy().ravel()) - {""}
+    numbers = sum(pd.notna(table.read(cell)) for cell in cells)
+    return len(cells) > 1 and (len(cells) <= FEW or 2 * numbers >= len(cells))
+
+
+def column_beside(table: Table, mean: str, kind: str, may_be_bare: bool) -> str | None:
+    """Find the column of this kind that is named after a mean's, as Trust_sd after Trust_mean."""
+
+    def stem(name: str) -> list[str]:
+        return [word for word in words(name) if not says(word, f"{kind}|{FILLERS}|of|number")]
+
+    of_kind = [
+        one for one in table.unique_columns if says(one, kind) and table.has_number(one).any()
+    ]
+    named = [column for column in of_kind if stem(column) == stem(mean)]
+    named = named or [column for column in of_kind if may_be_bare and not stem(column)]
+    return named[0] if len(named) == 1 else None

@@ -1,6 +1,6 @@
 """Collects a data set's keys: those that are given, proven by the files, or asked for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,9 @@ EXAMPLES = 3
 class Choice:
     label: str
     keys: Keys
+
+    def without(self, keys: Collection[str]) -> "Choice":
+        return Choice(self.label, {key: own for key, own in self.keys.items() if key not in keys})
 
 
 @dataclass(frozen=True)
@@ -86,9 +89,5 @@ class Draft:
 def some(values: Iterable[object], most: int = EXAMPLES) -> str:
     """List the first few distinct values, each cut to a length that fits in a question."""
     distinct = list(dict.fromkeys(filter(None, map(str, values))))
-    cut = [text if len(text) <= 44 else f"{text[:20]}...{text[-21:]}" for text in distinct[:most]]
+    cut = [text if len(text) <= 50 else f"{text[:20]}...{text[-27:]}" for text in distinct[:most]]
     return ", ".join([*cut, "..."] if len(distinct) > most else cut)
-
-
-def without_empty(keys: Mapping[str, Any]) -> Keys:
-    return {key: value for key, value in keys.items() if value}

@@ -1,5 +1,6 @@
 """Finds the sheets or files that hold the ratings, and where their header is."""
 
+import json
 import shlex
 from collections import Counter
 from dataclasses import replace
@@ -68,7 +69,10 @@ def _with_photos(
                 found[names] = namings(_prepared(read_under(header, first_row), options), stock)
             except RaytraitsError as problem:  # there may be sheets of notes
                 problems.append(problem)
-    if not (starts := [start for start in starts if found.get(tuple(start[0].names))]):
+    # In a table about something else, a column of numbers may fit the photos by chance.
+    surest = max((own[0].evidence for own in found.values() if own), default=0)
+    found = {names: own for names, own in found.items() if own and own[0].evidence >= surest - 1}
+    if not (starts := [start for start in starts if tuple(start[0].names) in found]):
         raise next(iter(problems), None) or RaytraitsError(
             f"No row or column of {path} names a photo in {stock.folder} (such as "
             f"{stock.photos[0]!r}). If it has other names for them, such as a survey's addresses "
@@ -90,11 +94,11 @@ def _ask_for_sheets(starts: list[Start], draft: Draft) -> list[Start]:
     ]
     if len({trait for sheet in sheets for trait in traits_in(sheet.title)}) > 1:
         return starts  # the question about the traits sorts them
-    together = Choice("all of them, each from one rater", {"sheet": "*"})
+    together = Choice("all of them together", {"sheet": "*"})
     choices = [*each, together]
     if not draft.can_ask:  # the further keys are worked out for the first table only
         for number, one in enumerate(choices[1:], 1):
-            option = shlex.quote(f"sheet={one.keys['sheet']!r}")
+            option = shlex.quote(f"sheet={json.dumps(one.keys['sheet'], ensure_ascii=False)}")
             choices[number] = Choice(f"for {one.label}, run init again with --set {option}", {})
     chosen = draft.choose(
         "Several tables name the photos. Which hold the ratings?", choices, ["sheet"]

@@ -4,15 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-import pandas as pd
-
 from raytraits.data import text
+from raytraits.data.photos import without_suffix
 from raytraits.data.ratings.face_columns import photos_in_questions, photos_of_columns
 from raytraits.data.ratings.reshaping import slots, with_row_per_slot
 from raytraits.data.ratings.responses import with_photos_above
 from raytraits.data.ratings.table import FILE, Table
-from raytraits.data.starter.columns import is_rating_name, rating_columns
-from raytraits.data.starter.draft import Choice, Draft, Keys, some, without_empty
+from raytraits.data.starter.columns import is_rating_name, may_be_ratings, rating_columns
+from raytraits.data.starter.draft import Choice, Draft, Keys, some
 from raytraits.data.starter.families import (
     FEWEST_COLUMNS,
     Family,
@@ -26,7 +25,7 @@ from raytraits.data.text import as_number, fold, says
 from raytraits.errors import RaytraitsError
 from raytraits.study.dataset import EACH_TRAIT
 
-COMPARED_ROWS = 200
+NAMING_KEYS = ("image_column", "face_columns", "rater_columns", "photo_above")
 # How well the files bear a naming out. Numbers fit photos' ids by chance, so they count for less.
 UNLIKELY, POSSIBLE, LIKELY, BY_NAME = range(4)
 
@@ -49,155 +48,112 @@ class Naming:
     def column(self) -> str | None:
         return self.keys.get("image_column")
 
+    def with_photos(self, table: Table) -> Table:
+        """Keep the rows that name a photo."""
+        return table.only(table.texts(self.column).isin(self.found)) if self.column else table
+
+    def varied(self, label: str, keys: Keys) -> "Naming":
+        return replace(self, label=f"{self.label}, {label}", keys=self.keys | keys)
+
 
 def ask_naming(found: list[Naming], stock: Stock, draft: Draft) -> Naming:
-    if draft.has("image_column", "face_columns"):
-        return _as_given(found, stock, draft)
+    if stated := {key: draft.given[key] for key in NAMING_KEYS if draft.has(key)}:
+        fitting = [
+            n
+            for n in found
+            if all(fold(str(n.keys.get(k))) == fold(str(v)) for k, v in stated.items())
+        ]
+        found = fitting or [_unforeseen(found[0].table, stated, stock, draft)]
+        exact = [naming for naming in found if naming.keys.keys() == stated.keys()]
+        if exact or len(found) == 1:
+            draft.write((naming := (exact or found)[0]).keys, naming.label)
+            return naming
     best = found[0]
     rivals = [n for n in found[1:] if n.evidence >= best.evidence and _disagree(n, best)]
     proven = best.evidence >= LIKELY and not (best.doubtful or rivals)
-    choices = [Choice(naming.label, naming.keys) for naming in found]
-    needs = list(dict.fromkeys(next(iter(naming.keys)) for naming in found))
+    choices = [Choice(naming.label, naming.keys).without(stated) for naming in found]
+    needs = list(dict.fromkeys(next(iter(choice.keys)) for choice in choices))
     return found[draft.choose("What names the photos?", choices, needs, proven)]
 
 
 def namings(table: Table, stock: Stock) -> list[Naming]:
+    """Return the ways in which the table may name the photos, best first."""
     found = [*_in_header(table, stock), *_in_columns(table, stock)]
     most = max((len(naming.found) for naming in found), default=0)
     found = [naming for naming in found if 4 * len(naming.found) >= most]
     found.sort(key=lambda naming: (-naming.evidence, -len(naming.found)))
-    return [n for n in found if n.evidence > UNLIKELY] or found
+    return [naming for naming in found if naming.evidence >= found[0].evidence - 1]
 
 
-def _as_given(found: list[Naming], stock: Stock, draft: Draft) -> Naming:
-    stated = {
-        key: draft.given[key]
-        for key in ("image_column", "face_columns", "rater_columns", "photo_above")
-        if draft.has(key)
-    }
-    fitting = [
-        n for n in found if all(fold(str(n.keys.get(k))) == fold(str(v)) for k, v in stated.items())
-    ]
-    if len(fitting) > 1:
-        choices = [Choice(naming.label, naming.keys) for naming in fitting]
-        draft.write(stated)
-        rest = [
-            Choice(c.label, {k: v for k, v in c.keys.items() if k not in stated}) for c in choices
-        ]
-        if all(choice.keys for choice in rest):
-            return fitting[
-                draft.choose(
-                    "How does it name them?", rest, list({k: 0 for c in rest for k in c.keys})
-                )
-            ]
-        return next(n for n, choice in zip(fitting, rest, strict=True) if not choice.keys)
-    naming = fitting[0] if fitting else _unforeseen(found[0].table, stated, stock, draft)
-    draft.write(naming.keys, naming.label)
-    return naming
-
-
-def _unforeseen(table: Table, stated: Keys, stock: Stock, draft: Draft) -> Naming:
-    """Describe a naming that the user gave, and that was not among the candidates."""
-    pattern, families = stated.get("face_columns") or stated.get("rater_columns") or "", {}
-    given = draft.given.get("traits") or []
-    if EACH_TRAIT in pattern and not given:
-        raise RaytraitsError(f"{pattern!r} has {EACH_TRAIT}, so name the traits too, with --trait.")
-    fillings = given.values() if isinstance(given, dict) else given
-    for filling in (fillings if EACH_TRAIT in pattern else [""]) if pattern else []:
-        own = pattern.replace(EACH_TRAIT, literal(str(filling)))
-        names = photos_of_columns(table, own, stock.index.knows, None)
-        families[str(filling)] = Family("", own, "", names)
-    if column := stated.get("image_column"):
-        named = list(table.texts(column).unique())
-    else:
-        named = [name for family in families.values() for name in family.names.values()]
-    if not (readings := stock.readings(named)):
-        raise RaytraitsError(f"{column or pattern!r} names no photo in {stock.folder}.")
-    image_pattern, found = next(iter(readings.items()))
-    return Naming(
-        "", stated | without_empty({"image_pattern": image_pattern}), table, found, LIKELY, families
-    )
+def _keys(key: str, value: str, image_pattern: str | None) -> Keys:
+    return {key: value} | ({"image_pattern": image_pattern} if image_pattern else {})
 
 
 def _in_header(table: Table, stock: Stock) -> Iterator[Naming]:
-    named = named_families(table, stock.index.knows)
-    taken = {at for family in named for at in family.names}
-    numbered = [
-        replace(
-            family,
-            names=photos_in_questions(table, [*family.names], stock.index.knows) or family.names,
-        )
-        for family in numbered_families(table)
-        if taken.isdisjoint(family.names) and not says(family.text, text.RATER)
-    ]
-    families = [family for family in [*named, *numbered] if _may_be_ratings(table, family)]
+    families = named_families(table, stock.index.knows)
+    taken = {at for family in families for at in family.names}
+    for family in numbered_families(table):
+        if taken.isdisjoint(family.names) and not says(family.text, text.RATER):
+            asked = photos_in_questions(table, [*family.names], stock.index.knows)
+            families.append(replace(family, names=asked or family.names))
+    families = [family for family in families if may_be_ratings(table, [*family.names])]
     most = max((len(family.names) for family in families), default=0)
     for pattern, group in grouped([family for family in families if 4 * len(family.names) >= most]):
-        first = next(iter(group.values()))
+        first = max(group.values(), key=lambda family: len(family.names))
         names = list(dict.fromkeys(name for one in group.values() for name in one.names.values()))
+        by_number = not stock.is_renamed and all(as_number(name) is not None for name in names)
+        # 1, 2, 3 may count a loop's turns or a questionnaire's items, and not the photos.
+        counts = [*first.names.values()] == [str(n + 1) for n in range(len(first.names))]
         for image_pattern, found in stock.readings(names).items():
             if len(found) < FEWEST_COLUMNS:
                 continue
             for family in group.values():  # which refuses repeated headers
                 photos_of_columns(table, family.pattern, stock.index.knows, None)
-            # 1, 2, 3 may count a loop's turns or a questionnaire's items, and not the photos.
-            counts = list(first.names.values()) == [str(n + 1) for n in range(len(first.names))]
-            by_number = not stock.is_renamed and all(as_number(name) is not None for name in names)
-            pairs = (
-                f"{table.header[at]} is {min(found[n])}"
-                for at, n in first.names.items()
-                if n in found
+            pairs = [(table.header[at], found[n]) for at, n in first.names.items() if n in found]
+            doubtful = counts or says(first.text, "q|qid|v") or 2 * len(found) < len(names)
+            yield Naming(
+                f"a column for each of {len(found):,} faces: {_examples(pairs)}",
+                _keys("face_columns", pattern, image_pattern),
+                table,
+                found,
+                LIKELY if by_number else BY_NAME,
+                group,
+                by_number and doubtful,
             )
-            keys = without_empty({"face_columns": pattern, "image_pattern": image_pattern})
-            label = f"a column for each of {len(found):,} faces: {some(pairs)}"
-            evidence = LIKELY if by_number else BY_NAME
-            doubtful = by_number and (
-                counts or 2 * len(found) < len(names) or says(first.text, "q|qid|v")
-            )
-            yield Naming(label, keys, table, found, evidence, group, doubtful)
-
-
-def _may_be_ratings(table: Table, family: Family) -> bool:
-    first = min(family.names)
-    about = f"{table.header[first]} {table.questions.get(first, '').rpartition(' - ')[2]}"
-    is_timing = says(about, "rt|timing|click|submit|order|started|stopped|duration")
-    distinct = pd.unique(table.cells[list(family.names)].to_numpy().ravel())
-    numbers = sum(pd.notna(table.read(cell)) for cell in distinct)
-    is_photos = len(set(filter(None, distinct))) > 12 and 2 * numbers < len(distinct)
-    return not is_timing and not is_photos and len(set(distinct) - {""}) > 1
 
 
 def _in_columns(table: Table, stock: Stock) -> Iterator[Naming]:
-    found = [
-        n
-        for column in table.unique_columns
-        if column != FILE
-        for n in _in_column(table, column, stock)
-    ]
+    columns = (column for column in table.unique_columns if column != FILE)
+    found = [naming for column in columns for naming in _in_column(table, column, stock)]
     by_name = {table.position(n.column or "") for n in found if n.evidence == BY_NAME}
     for template, positions in slots(table.header).items() if len(by_name) > 1 else ():
         if len(positions) > 1 and by_name.issuperset(positions.values()):
             for naming in _in_column(with_row_per_slot(table, template), template, stock):
                 yield replace(naming, label=f"several photos in each row, in {naming.label}")
+            # Two photos in a row may be a pair to choose from, but many are each rated.
+            found = found if len(positions) < FEWEST_COLUMNS else []
     most = max((len(naming.found) for naming in found), default=0)
     for naming in found:
-        if naming.evidence > UNLIKELY and 4 * len(naming.found) >= most:
-            yield from _with_variants(naming, stock)
-        else:
+        if naming.evidence == UNLIKELY or 4 * len(naming.found) < most:
             yield naming
+        else:
+            yield from _with_answers_below(naming, stock) or _with_raters_beside(naming)
 
 
 def _in_column(table: Table, column: str, stock: Stock) -> Iterator[Naming]:
     names = [name for name in table.texts(column).unique() if name]
     for pattern, found in stock.readings(names).items():
-        pairs = (
-            name if min(photos) == name else f"{name} is {min(photos)}"
-            for name, photos in found.items()
-        )
-        keys = without_empty({"image_column": column, "image_pattern": pattern})
-        label = f"the column {column!r}: {some(pairs, 2 if len(names[0]) > 20 else 3)}"
+        label = f"the column {column!r}: {_examples([*found.items()])}"
         few = bool(pattern) and (len(found) < FEWEST_COLUMNS or 2 * len(found) < len(names))
-        yield Naming(label, keys, table, found, _evidence(column, names, found), doubtful=few)
+        keys, evidence = _keys("image_column", column, pattern), _evidence(column, names, found)
+        yield Naming(label, keys, table, found, evidence, doubtful=few)
+
+
+def _examples(pairs: list[tuple[str, frozenset[str]]]) -> str:
+    """Show some names, with their photos unless that is plain."""
+    first = [(name, min(photos)) for name, photos in pairs[:4]]
+    plain = [not name.isdigit() and without_suffix(photo) in name for name, photo in first]
+    return some(n if all(plain) else f"{n} is {p.rpartition('/')[2]}" for n, p in first)
 
 
 def _evidence(column: str, names: list[str], found: Found) -> int:
@@ -211,64 +167,67 @@ def _evidence(column: str, names: list[str], found: Found) -> int:
     return UNLIKELY if counts_rows or re.search(r"\d", column) else POSSIBLE
 
 
-def _with_variants(naming: Naming, stock: Stock) -> Iterator[Naming]:
-    """Yield the naming, with those that put the answers under it or the raters beside it."""
+def _with_answers_below(naming: Naming, stock: Stock) -> list[Naming]:
     table, column = naming.table, naming.column or ""
     shows = table.texts(column).isin(naming.found)
     answers = [table.has_number(one) for one in table.unique_columns if is_rating_name(one)]
-    below = [
-        rows & ~shows
-        for rows in answers
-        if 2 * (rows & ~shows).sum() >= shows.sum() > 2 * (rows & shows).sum()
-    ]
-    if below and naming.evidence == BY_NAME:
-        filled, _ = with_photos_above(table, column, None, stock.index.knows)
-        label = f"{naming.label}, each rated in a row below it"
-        ends_rated = below[0][::-1].argmax() < shows[::-1].argmax()
-        yield replace(
-            naming,
-            label=label,
-            keys=naming.keys | {"photo_above": True},
-            table=filled,
-            doubtful=not ends_rated,
-        )
-        if not any(2 * (rows & shows).sum() >= shows.sum() for rows in answers):
-            return
-    raters = [
-        f for f in numbered_families(table, 2) if says(f.text, rf"{text.RATER}|r|p|s|subj(ect)?")
-    ]
-    for pattern, group in grouped([family for family in raters if _may_be_ratings(table, family)]):
-        yield _with_raters(naming, pattern, group)
-        if says(pattern, text.RATER):
-            return
-    yield naming
-    unnamed = [
-        one for one in rating_columns(table, shows, [column]) if not says(one, text.NOT_A_RATING)
-    ]
-    whole = all(
-        (as_number(cell) or 0) % 1 == 0 for one in unnamed for cell in table.texts(one).unique()
+    beside = [2 * (rows & shows).sum() >= shows.sum() for rows in answers]
+    others = [rows & ~shows for rows, is_own in zip(answers, beside, strict=True) if not is_own]
+    below = [rows for rows in others if 2 * rows.sum() >= shows.sum()]
+    if not below or naming.evidence < BY_NAME:
+        return []
+    varied = replace(
+        naming.varied("each rated in a row below it", {"photo_above": True}),
+        table=with_photos_above(table, column, None, stock.index.knows)[0],
+        doubtful=shows.index[shows][-1] > shows.index[below[0]][-1],  # the last has no answer
     )
-    if (
-        not raters
-        and len(unnamed) >= FEWEST_COLUMNS
-        and whole
-        and table.texts(column).is_unique
-        and not any(map(is_rating_name, unnamed))
-    ):
-        pattern = f"({'|'.join(map(literal, unnamed))})"
-        yield _with_raters(
-            naming,
-            pattern,
-            {"": Family("", pattern, "", {table.position(one): one for one in unnamed})},
-        )
+    return [naming, varied] if any(beside) else [varied]
 
 
-def _with_raters(naming: Naming, pattern: str, group: dict[str, Family]) -> Naming:
-    columns = some(naming.table.header[at] for at in next(iter(group.values())).names)
-    label = f"{naming.label}, with a column for each rater ({columns})"
-    return replace(
-        naming, label=label, keys=naming.keys | {"rater_columns": pattern}, families=group
+def _with_raters_beside(naming: Naming) -> list[Naming]:
+    def varied(pattern: str, group: dict[str, Family]) -> Naming:
+        columns = some(table.header[at] for at in next(iter(group.values())).names)
+        label = f"with a column for each rater ({columns})"
+        return replace(naming.varied(label, {"rater_columns": pattern}), families=group)
+
+    table, names = naming.table, naming.table.texts(naming.column or "")
+    runs = [f for f in numbered_families(table, 2) if says(f.text, rf"{text.RATER}|r|p|s|subj")]
+    if runs := [family for family in runs if may_be_ratings(table, [*family.names])]:
+        plain = [] if says(runs[0].text, text.RATER) else [naming]
+        return [*(varied(*group) for group in grouped(runs)), *plain]
+    # Whole numbers under names such as Ann and Bob may be raters' or traits'.
+    columns = rating_columns(table, names != "", [naming.column]) if names.is_unique else []
+    columns = [column for column in columns if not says(column, text.NOT_A_RATING)]
+    whole = all(not (table.read(cell) or 0) % 1 > 0 for c in columns for cell in table.texts(c))
+    if len(columns) < FEWEST_COLUMNS or not whole or any(map(is_rating_name, columns)):
+        return [naming]
+    family = Family(
+        "", f"({'|'.join(map(literal, columns))})", "", {table.position(c): c for c in columns}
     )
+    return [varied(family.pattern, {"": family}), naming]
+
+
+def _unforeseen(table: Table, stated: Keys, stock: Stock, draft: Draft) -> Naming:
+    """Describe a naming that the user gave, and that was not among the candidates."""
+    pattern, families = stated.get("face_columns") or stated.get("rater_columns") or "", {}
+    traits = draft.given.get("traits") or []
+    if EACH_TRAIT in pattern and not traits:
+        raise RaytraitsError(f"{pattern!r} has {EACH_TRAIT}, so name the traits too, with --trait.")
+    fillings = list(map(str, traits.values() if isinstance(traits, dict) else traits))
+    for filling in fillings if EACH_TRAIT in pattern else [""] if pattern else []:
+        own = pattern.replace(EACH_TRAIT, literal(filling))
+        if not (columns := photos_of_columns(table, own, stock.index.knows, None)):
+            raise RaytraitsError(f"No column of {table.origin} matches {own!r}.")
+        families[filling] = Family("", own, "", columns)
+    names = [name for family in families.values() for name in family.names.values()]
+    if column := stated.get("image_column"):
+        if stated.get("photo_above"):
+            table = with_photos_above(table, column, None, stock.index.knows)[0]
+        names = list(table.texts(column).unique())
+    for image_pattern, found in stock.readings(names).items():
+        keys = stated | ({"image_pattern": image_pattern} if image_pattern else {})
+        return Naming("", keys, table, found, LIKELY, families)
+    raise RaytraitsError(f"{column or pattern!r} names no photo in {stock.folder}.")
 
 
 def _disagree(first: Naming, second: Naming) -> bool:
@@ -276,7 +235,7 @@ def _disagree(first: Naming, second: Naming) -> bool:
     same_table = first.table is second.table and first.families == second.families
     if not (first.column and second.column and same_table):
         return True
-    rows = zip(*(one.table.texts(one.column or "") for one in (first, second)), strict=True)
-    pairs = [(first.found.get(one), second.found.get(other)) for one, other in dict.fromkeys(rows)]
-    named = [(these, those) for these, those in pairs if these and those][:COMPARED_ROWS]
+    rows = zip(first.table.texts(first.column), first.table.texts(second.column), strict=True)
+    pairs = [(first.found.get(one), second.found.get(other)) for one, other in set(rows)]
+    named = [(these, those) for these, those in pairs if these and those]
     return not named or any(not these & those for these, those in named)

@@ -10,51 +10,43 @@ from raytraits.data import text
 from raytraits.data.photos import file_name_in
 from raytraits.data.ratings.exports import written_by_a_tool
 from raytraits.data.ratings.responses import marked_responses
-from raytraits.data.ratings.table import FILE, Table
+from raytraits.data.ratings.table import FILE, PER_SLOT, Table
 from raytraits.data.starter.columns import is_rating_name, plain_trait
 from raytraits.data.starter.draft import FEW, Choice, Draft, Keys, some
 from raytraits.data.starter.naming import Naming
-from raytraits.data.starter.traits import choose_traits, of_values, trait_keys
+from raytraits.data.starter.traits import MOST_TRAITS, choose_traits, of_values, trait_keys
 from raytraits.data.text import as_number, says, traits_in
 
 EVENT = r"type|zone|screen|task|event|display|phase|part|block|component|object|sender|routine"
 CONDITION = (
     rf"{EVENT}|cond(ition)?|question|prompt|instructions?|measure|variable|scale|exp(eriment)?"
-    r"|version|trait|judge?ment"
+    r"|version|group|trait|judge?ment|adjective"
 )
 ABOUT_RATERS = rf"{text.RATER}|age|sex|gender|browser|device|os|monitor|viewport|psychopy|tree"
+LAST_EVENT = r"response|.*endValue"  # as Gorilla marks the answer among a slider's movements
 MOST_CHOICES = 24
-REPEATED = 0.25  # up to this share of a rater's faces, a second showing is taken for a retest
+RETESTED = 0.1  # up to this share of the rows, a second showing needs no explanation
 
 
-def ask_events(naming: Naming, table: Table, rated: list[int], draft: Draft) -> Keys:
+def ask_events(naming: Naming, rated: list[int], draft: Draft) -> Keys:
     """Return the `where` that skips the rows between responses, such as a screen's start."""
     if naming.column is None or draft.has("where"):
         return {}
-    names = table.texts(naming.column)
-    about_face = names.isin(
-        [n for n in names.unique() if n in naming.found or file_name_in(n) or n.isalnum()]
-    )
+    table, names = naming.table, naming.table.texts(naming.column)
+    faces = [n for n in names.unique() if n in naming.found or file_name_in(n) or n.isalnum()]
     numbers = pd.concat([table.has_number(at) for at in rated], axis=1).any(axis=1)
-    worded = pd.concat([_is_worded(table, at) for at in rated], axis=1).any(axis=1)
-    good, junk = numbers & about_face, worded | (numbers & ~about_face)
-    where, skipped = {}, pd.Series(False, junk.index)
-    for column in table.unique_columns if junk.any() and good.any() else ():
-        values = list(table.texts(column)[good].unique())
-        others = junk & ~table.texts(column).isin(values)
-        better = others.sum() > skipped.sum() or (
-            others.sum() == skipped.sum() > 0 and len(values) == 1 and says(column, "type")
-        )
-        if says(column, EVENT) and len(values) <= FEW and better:
+    responses = numbers & names.isin(faces)
+    events = table.has_answer(rated) & ~responses
+    where, skipped = {}, pd.Series(False, events.index)
+    columns = [column for column in table.unique_columns if says(column, EVENT)]
+    for column in sorted(columns, key=lambda column: not says(column, "type")):
+        values = list(table.texts(column)[responses].unique())
+        others = events & ~table.texts(column).isin(values)
+        if 0 < len(values) <= FEW and others.sum() > skipped.sum():
             where, skipped = {column: values}, others
-    if (junk & ~skipped & (names == "")).any() and written_by_a_tool(table.header):
+    if (events & ~skipped & (names == "")).any() and written_by_a_tool(table.header):
         draft.write({"where_not": {naming.column: [""]}}, "Skips answers that are about no photo.")
     return where
-
-
-def _is_worded(table: Table, column: int) -> pd.Series:
-    texts = table.texts(column)
-    return texts.isin([cell for cell in texts.unique() if table.read(cell) is None])
 
 
 @dataclass(frozen=True)
@@ -62,112 +54,121 @@ class Ratings:
     """The rows that hold ratings, and the columns by which they are already told apart."""
 
     table: Table
-    apart: list[str]  # what was rated: the photo and the trait
+    apart: list[str]  # the columns that say what was rated: the photo and the trait
     rater: str | None
     taken: list[str]
-    row_each: bool  # whether each row is a rater
+    is_wide: bool  # whether each row is a rater's, with a column per face
 
-    def repeated(self) -> pd.Series:
+    def repeated(self, *further: str) -> pd.Series:
         """Mark the rows that share their photo, their trait and, if known, their rater."""
-        columns = [*self.apart, *filter(None, [self.rater])]
-        if self.row_each or not columns:
+        columns = [*self.apart, *filter(None, [self.rater]), *further]
+        if self.is_wide and not self.rater:
             return pd.Series(False, self.table.cells.index)
         return self.table.cells.duplicated(list(map(self.table.position, columns)), keep=False)
 
+    @property
+    def are_single(self) -> bool:
+        return not self.is_wide and (bool(self.rater) or self.repeated().mean() > 0.25)
+
     def splitting_column(self) -> str | None:
         """Find a column whose values may stand for different questions about the same photo."""
-        table, repeated, found = self.table, self.repeated(), []
-        faces = [*map(table.texts, self.apart)] or [pd.Series(0, table.cells.index)]
-        by_rater = [*faces, *map(table.texts, filter(None, [self.rater]))]
-        for column in table.unique_columns:
-            texts = table.texts(column)
-            values = texts.unique()
-            if column in (*self.apart, *self.taken, self.rater) or not 1 < len(values) <= FEW:
-                continue
-            if says(column, f"{text.TIMING}|{ABOUT_RATERS}|corr(ect)?") or (
-                is_rating_name(column) and not says(column, CONDITION)
-            ):
-                continue
-            telling = says(column, CONDITION) or (
-                column != FILE and any(plain_trait(v) or v.endswith("?") for v in values)
-            )
-            within = (texts.groupby(by_rater).transform("nunique") > 1) & repeated
-            if within.mean() > 0.1 or (telling and texts.groupby(faces).nunique().max() > 1):
-                found.append(
-                    (not within.any(), not telling, as_number(values[0]) is not None, column)
-                )
-        return min(found, key=lambda one: one[:3])[-1] if found else None
+        known, repeated = {*self.apart, *self.taken, self.rater}, self.repeated()
+        others = (column for column in self.table.unique_columns if column not in known)
+        ranks = {column: rank for column in others if (rank := self._rank(column, repeated))}
+        return min(ranks, key=ranks.__getitem__, default=None)
+
+    def _rank(self, column: str, repeated: pd.Series) -> tuple[bool, ...] | None:
+        texts = self.table.texts(column)
+        values = texts.unique()
+        is_number = as_number(values[0]) is not None
+        if not 1 < len(values) <= max(FEW, 0 if is_number else min(MOST_TRAITS, len(texts) / 4)):
+            return None
+        if says(column, f"{text.TIMING}|corr(ect)?") or (is_rating_name(column) and is_number):
+            return None
+        # Means by the raters' sex have one row for each sex and photo, and single ratings many.
+        if says(column, ABOUT_RATERS) and (self.rater or self.repeated(column).any()):
+            return None
+        asks = column != FILE and any(plain_trait(one) or one.endswith("?") for one in values)
+        telling = asks or says(column, CONDITION)
+        faces = [*map(self.table.texts, self.apart)] or [pd.Series(0, texts.index)]
+        if not (telling or repeated.any()) or texts.groupby(faces).nunique().max() < 2:
+            return None
+        by_rater = [*faces, *map(self.table.texts, filter(None, [self.rater]))]
+        within = repeated & (texts.groupby(by_rater).transform("nunique") > 1)
+        if telling or within.mean() > RETESTED:
+            return not within.any(), not says(column, "type"), not telling, is_number
+        return None
 
     def choices(self, keys: Keys, as_traits: Keys | None, label: str = "") -> Iterator[Choice]:
         """Yield each way to leave only ratings that can be averaged, the most cautious first."""
         if (column := self.splitting_column()) is None:
-            yield Choice(label.removeprefix("; "), keys)
+            single = {"single_ratings": True} if self.are_single else {}
+            yield Choice(label.removeprefix("; "), keys | single)
             return
-        texts, rest = self.table.texts(column), replace(self, taken=[*self.taken, column])
-        values = list(texts.value_counts().index)
-        if as_traits is not None:
-            own = {"trait_column": column} | as_traits | trait_keys(of_values(texts))
+        texts = self.table.texts(column)
+        counts = texts.value_counts()
+        values = list(counts.index[~counts.index.str.fullmatch(LAST_EVENT)])
+        values = [*counts.index.difference(values), *values]
+        if as_traits is not None and not says(column, "type"):
+            own = keys | {"trait_column": column} | as_traits | trait_keys(of_values(texts))
             said = f"{label}; each {column!r} is a trait of its own: {some(values)}"
-            yield from replace(self, apart=[*self.apart, column]).choices(keys | own, None, said)
-        for value in values:
-            where = keys | {"where": keys["where"] | {column: [value]}}
+            yield from replace(self, apart=[*self.apart, column]).choices(own, None, said)
+        for value in values[:FEW]:
+            own = keys | {"where": keys["where"] | {column: [value]}}
             said = f"{label}; only where {column!r} is {some([value]) or 'empty'}"
-            yield from replace(rest, table=self.table.only(texts == value)).choices(
-                where, as_traits, said
-            )
-        if not (self.rater or self.row_each):
+            part = replace(self, table=self.table.only(texts == value))
+            yield from part.choices(own, as_traits, said)
+        if not (self.rater or self.is_wide):
+            own = keys | {"rater_column": column}
             said = f"{label}; each {column!r} is a rater: {some(values)}"
-            yield from replace(rest, rater=column).choices(
-                keys | {"rater_column": column}, as_traits, said
-            )
+            yield from replace(self, rater=column).choices(own, as_traits, said)
+        # Columns that only repeat this one in other words need no question of their own.
+        alike = [one for one in self.table.unique_columns if not self.table.varies(one, column)]
+        rest = replace(self, taken=[*self.taken, *alike])
         yield from rest.choices(keys, as_traits, f"{label}; average over {column!r}")
 
 
 def ask_rows(ratings: Ratings, where: Keys, draft: Draft) -> None:
     if draft.has("where"):
         return
-    traits = draft.keys["traits"]
-    source = next(iter(traits.values()))
-    could_be_any = (
-        len(traits) == 1
-        and not traits_in(source)
-        and not draft.has("traits")
-        and not {"trait_column", "rating_column"} & set(draft.keys)
-    )
-    as_traits = ({} if ratings.row_each else {"rating_column": source}) if could_be_any else None
     if column := ratings.splitting_column():
-        question = f"Rows about the same photo differ in {column!r}. Which ratings belong together?"
-        *choices, last = islice(ratings.choices({"where": where}, as_traits), 10 * MOST_CHOICES)
-        choices = [*choices[: MOST_CHOICES - 1], last]
-        if could_be_any and not draft.can_ask:
-            # One of the choices replaces the traits, so each must bring its own.
-            draft.drop("traits")
-            choices = [Choice(one.label, {"traits": traits} | one.keys) for one in choices]
-        chosen = choices[draft.choose(question, choices, ["where"])]
-        if draft.can_ask and "trait_column" in chosen.keys and not draft.is_open("where"):
-            choose_traits(of_values(ratings.table.texts(chosen.keys["trait_column"])), draft)
-    elif ratings.rater and ratings.repeated().mean() > 2 * REPEATED:
+        _ask_split(ratings, column, where, draft)
+    elif ratings.rater and ratings.repeated().mean() > 0.5:
         question = "Raters rated most photos more than once. Was it the same question each time?"
         draft.choose(question, [Choice("yes, so average them", {"where": where})], ["where"])
     elif where:
         draft.write({"where": where}, "Skips the rows between the responses.")
 
 
+def _ask_split(ratings: Ratings, column: str, where: Keys, draft: Draft) -> None:
+    traits = draft.keys["traits"]
+    source, *others = traits.values()
+    is_settled = others or traits_in(source) or draft.has("traits") or "rating_column" in draft.keys
+    as_traits = None if is_settled else {} if ratings.is_wide else {"rating_column": source}
+    *choices, last = islice(ratings.choices({"where": where}, as_traits), 4 * MOST_CHOICES)
+    choices = [*choices[: MOST_CHOICES - 1], last]
+    if all("single_ratings" in choice.keys for choice in choices):  # so it is written only once
+        choices = [one.without(["single_ratings"]) for one in choices]
+    if not (is_settled or draft.can_ask):
+        # Some choices replace the traits, so each must bring its own.
+        draft.drop("traits")
+        choices = [Choice(one.label, {"traits": traits} | one.keys) for one in choices]
+    question = f"Rows about the same photo differ in {column!r}. Which ratings belong together?"
+    chosen = choices[draft.choose(question, choices, ["where"])]
+    if "trait_column" in chosen.keys and not draft.is_open("where"):
+        choose_traits(of_values(ratings.table.texts(chosen.keys["trait_column"])), draft)
+
+
 def ask_marked(table: Table, draft: Draft) -> None:
-    counts = {kind: int(rows.sum()) for kind, rows in marked_responses(table).items() if rows.any()}
-    if not counts or draft.has("leave_out_responses"):
+    key = "leave_out_responses"
+    marked = marked_responses(table).items()
+    counts = {kind: (rows.index[rows] % PER_SLOT).nunique() for kind, rows in marked if rows.any()}
+    if not counts or draft.has(key):
         return
     found = ", ".join(f"{kind} {count:,}" for kind, count in counts.items())
-    if draft.can_ask:
-        kinds = [[], *([kind] for kind in counts), *([[*counts]] if len(counts) > 1 else [])]
-        choices = [
-            Choice(f"leave out {' and '.join(own) or 'none'}", {"leave_out_responses": own})
-            for own in kinds
-        ]
-        draft.choose(
-            f"Some rows are marked: {found}. Leave them out?", choices, ["leave_out_responses"]
-        )
-    else:
-        draft.suggest(
-            {"leave_out_responses": [*counts]}, f"All rows are used. To leave out {found}:"
-        )
+    if not draft.can_ask:
+        draft.suggest({key: [*counts]}, f"All rows are used. To leave out {found}:")
+        return
+    kinds = dict.fromkeys([(), *((kind,) for kind in counts), tuple(counts)])
+    choices = [Choice(f"leave out {' and '.join(own) or 'none'}", {key: [*own]}) for own in kinds]
+    draft.choose(f"Some rows are marked: {found}. Leave them out?", choices, [key])

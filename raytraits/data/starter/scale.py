@@ -27,8 +27,8 @@ USUAL_SCALES = (
 FEWEST_RATINGS, LEAST_AT_EACH_END = 200, 0.01
 
 
-def ask_scale(table: Table, cells: pd.Series, draft: Draft) -> None:
-    """`cells` counts how often each text occurs among the ratings."""
+def ask_scale(table: Table, rated: list[int], draft: Draft) -> None:
+    cells = table.cells[rated].melt().value.value_counts(sort=False)
     numbers = pd.Series([table.read(str(cell)) for cell in cells.index], dtype=object)
     worded = [
         str(cell) for cell, number in zip(cells.index, numbers, strict=True) if number is None
@@ -44,9 +44,8 @@ def ask_scale(table: Table, cells: pd.Series, draft: Draft) -> None:
     low, high = (float(counts.index.min()), float(counts.index.max())) if len(counts) else (1, 7)
     whole = all(value % 1 == 0 for value in counts.index)
     scales = _fitting_scales(low, high, whole)
-    question = (
-        f"What were the lowest and highest possible ratings? Yours run from {low:g} to {high:g}."
-    )
+    question = "What were the lowest and highest possible ratings?"
+    question += f" Yours run from {low:g} to {high:g}." if len(counts) else ""
     if draft.can_ask:
         answer = prompts.text(
             question, "{:g} to {:g}".format(*scales[0]), lambda typed: _problem(typed, low, high)

@@ -41,7 +41,7 @@ def _lines(entry: Entry) -> Iterator[str]:
     if entry.needs:
         yield _comment(f"{MUST} choose. {entry.why}")
     elif entry.why and entry.choices[0].keys:
-        yield _comment(entry.why[0].upper() + entry.why[1:])
+        yield _comment(entry.why)
     for choice in entry.choices:
         if choice.label:
             yield _comment(f"  {choice.label}")

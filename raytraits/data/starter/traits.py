@@ -16,6 +16,7 @@ from raytraits.data.starter.naming import Naming
 from raytraits.data.text import fold, loose_id, says, traits_in, words
 from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.study.dataset import EACH_TRAIT, RESERVED_TRAITS
+from raytraits.study.tables import listed
 
 UNNAMED = "impression"
 MOST_TRAITS, MOST_CANDIDATES = 100, 8
@@ -30,19 +31,20 @@ class Rated:
     trait: str | None  # if it plainly is one
     likely: bool = True
     also_called: tuple[str, ...] = ()
+    photos: frozenset[str] = frozenset()  # of a run of columns
 
     @property
     def name(self) -> str:
         own = [word for word in words(self.source) if not says(word, FILLERS)]
         short = own and len(self.source) <= 30
-        name = re.sub(r"[:\s]+", "_", self.source) if short else UNNAMED
+        name = re.sub(r"[^\w.-]+", "_", self.source).strip("_") if short else UNNAMED
         return self.trait or (f"rated_{name}" if name in RESERVED_TRAITS else name)
 
 
 def ask_traits(naming: Naming, table: Table, rater: str | None, draft: Draft) -> None:
     """`table` has the rows that name photos. Its ratings may be sorted by column, row or file."""
     if naming.families:
-        options = [_of_family(naming, filling) for filling in naming.families]
+        options = _joined_blocks([_of_family(naming, filling) for filling in naming.families])
     else:
         options = _of_columns(table, naming.column or "", rater)
     by_rows = len(naming.families) <= 1 and not any(one.trait for one in options)
@@ -78,9 +80,9 @@ def choose_traits(options: list[Rated], draft: Draft) -> None:
         )
         names: dict[str, Rated] = {}
         for one in (options[number] for number in ticked):
-            names[
-                one.trait if one.trait and one.trait not in names else _asked_name(one, names)
-            ] = one
+            taken = [name for name, other in names.items() if not _are_blocks(one, other)]
+            name = one.trait if one.trait and one.trait not in taken else _asked_name(one, taken)
+            names[name] = _joined(names[name], one) if name in names else one
         draft.write(_keys(names))
     elif proven:
         others = some((one.source for one in options if one not in best and one.likely), 20)
@@ -121,42 +123,27 @@ def _asked_name(rated: Rated, taken: Iterable[str]) -> str:
 
 
 def _is_alone(options: list[Rated]) -> bool:
-    """Tell whether only one thing can be the ratings, and is named like them."""
-    likely = [one for one in options if one.likely]
-    plainly = likely and all(says(word, FILLERS) for word in words(likely[0].source))
-    return (
-        len(likely) == 1
-        and bool(plainly)
-        and (not likely[0].source or is_rating_name(likely[0].source))
-    )
+    """Tell whether only one thing can be the ratings, and is called nothing but that."""
+    if len(likely := [one.source for one in options if one.likely]) != 1:
+        return False
+    is_plain = all(says(word, FILLERS) for word in words(likely[0]))
+    return not likely[0] or (is_plain and is_rating_name(likely[0]))
 
 
 def _as_given(given: dict[str, str] | list[str] | str, options: list[Rated]) -> dict[str, str]:
     """Let a trait be given by its column, by any one of its columns, or by its name alone."""
-    known = {
-        fold(name): one
-        for one in options
-        for name in (one.trait or "", *one.also_called, one.source)
-    }
-    pairs = (
-        given.items()
-        if isinstance(given, dict)
-        else [(None, one) for one in ([given] if isinstance(given, str) else given)]
-    )
+    known = {fold(one.trait): one for one in reversed(options) if one.trait}
+    known |= {fold(name): one for one in options for name in (*one.also_called, one.source)}
     traits = {}
-    for name, source in pairs:
-        rated = known.get(fold(str(source))) or (
-            options[0] if name is None and _is_alone(options) else None
-        )
-        if rated is None and name is None:
-            hint = nearest_hint(source, [one.source for one in options])
-            raise RaytraitsError(f"No ratings are called {source!r}; {hint}. Write NAME=COLUMN.")
-        name = (
-            name
-            or plain_trait(source)
-            or (rated.name if rated and fold(source) in known else source)
-        )
-        traits[name] = (rated.source or name) if rated else str(source)
+    for name in listed(given):
+        source = str(given[name] if isinstance(given, dict) else name)
+        rated = known.get(fold(source))
+        if name == source:
+            if not (rated or _is_alone(options)):
+                hint = nearest_hint(name, [one.source for one in options])
+                raise RaytraitsError(f"No ratings are called {name!r}; {hint}. Give NAME=COLUMN.")
+            name, rated = plain_trait(name) or (rated and rated.trait) or name, rated or options[0]
+        traits[name] = (rated.source or name) if rated else source
     return traits
 
 
@@ -199,7 +186,29 @@ def _of_family(naming: Naming, filling: str) -> Rated:
     )
     about = f"{some(headers, 2)} ({some(parts[-1:])})" if parts else some(headers, 2)
     label = f"{about}: {some(table.texts(first).unique(), 4)}"
-    return Rated(filling, label, trait, also_called=(*headers, family.text.strip("_ -.")))
+    photos = frozenset(family.names.values() if naming.column is None else ())
+    return Rated(filling, label, trait, True, (*headers, family.text.strip("_ -.")), photos)
+
+
+def _are_blocks(one: Rated, other: Rated) -> bool:
+    """Tell whether two runs of columns are about different photos, as men's and women's."""
+    return bool(one.photos) and one.photos.isdisjoint(other.photos)
+
+
+def _joined(one: Rated, other: Rated) -> Rated:
+    both = replace(one, source=f"{one.source}|{other.source}", photos=one.photos | other.photos)
+    return replace(both, also_called=one.also_called + other.also_called)
+
+
+def _joined_blocks(options: list[Rated]) -> list[Rated]:
+    joined: list[Rated] = []
+    for one in options:
+        same = (n for n, other in enumerate(joined) if one.trait and one.trait == other.trait)
+        if (first := next((n for n in same if _are_blocks(one, joined[n])), None)) is None:
+            joined.append(one)
+        else:
+            joined[first] = _joined(joined[first], one)
+    return joined
 
 
 def _sorting(naming: Naming, table: Table, draft: Draft) -> tuple[Keys, list[Rated]] | None:

@@ -398,3 +398,77 @@ def test_each_column_is_a_rater_unless_the_pattern_names_one(tmp_path, header, p
     keys = {"image_column": "id", "rater_columns": pattern, "scale": (1, 7), "traits": ["warm"]}
     labelled = read_labels("set", Dataset(images=tmp_path, ratings=tmp_path / "t.csv", **keys))
     assert labelled.single_ratings["warm"].rater.nunique() == raters
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "7 - Very much",
+        "7-Very",
+        "7 (very much)",
+        "(7) Very",
+        "7. Very",
+        "Very much (7)",
+        "Very much - 7",
+        "Very\n7",
+        "7<br>Very",
+        "['7']",
+        "num_7",
+    ],
+)
+def test_a_choice_with_its_label_is_its_number(read, cell):
+    assert read(CLEAN.replace("2.5", f'"{cell}"'), scale=(-2, 10)).warmth[1] == 5.5
+
+
+@pytest.mark.parametrize(
+    "cell", ["4-Mar", "04. Mrz", "May 4", "5 or 6", "3rd", "Very-3", "7?", "about 4.5"]
+)
+def test_a_date_or_a_doubtful_number_is_no_choice(read, cell):
+    with pytest.raises(RaytraitsError, match="is not a number"):
+        read(CLEAN.replace("2.5", cell), scale=(-3, 10))
+
+
+def test_words_have_the_numbers_that_the_user_gives_and_a_scale_can_be_reversed(read):
+    table = CLEAN.replace("2.5", "A bit").replace(",10", ",99 - No idea")
+    faces = read(table, answers={"a bit": 2.5}, missing="99", reversed="warmth")
+    np.testing.assert_equal(faces.warmth.to_numpy(), [7, 5.5, np.nan])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "stimuli/set/{}.jpg",
+        "C:\\lab\\{}.png",
+        "https://example.org/a%20b/{}.jpg?v=2",
+        "<img src='x/{}.jpg'>",
+    ],
+)
+def test_paths_through_another_folder_match_by_their_ends(read, name):
+    table = f"id,who,warm\n{name.format('a')},A,0\n{name.format('b')},B,10\n"
+    assert list(read(table, ["set/a.jpg", "set/b.jpg"]).warmth) == [1, 7]
+
+
+def test_two_folders_in_the_table_are_not_taken_for_one(read):
+    table = "id,who,warm\nx/calm/a.jpg,A,0\nx/calm/b.jpg,B,5\nx/grin/b.jpg,B,10\n"
+    faces = read(table, ["calm/a.jpg", "calm/b.jpg", "grin/c.jpg"]).set_index("image")
+    assert (faces.warmth["calm/b.jpg"], faces.reason["x/grin/b.jpg"]) == (4, NO_PHOTO)
+
+
+def test_two_paths_that_end_like_one_photo_are_refused(read):
+    with pytest.raises(RaytraitsError, match="may be different photos"):
+        read("id,who,warm\ncalm/a.jpg,A,0\ngrin/a.jpg,A,5\n", ["a.jpg"])
+
+
+def test_only_a_programs_rows_may_stop_short(read):
+    table = CLEAN.replace("warm", "warm,HITId,Approve")
+    assert list(read(table).warmth) == [1, 2.5, 7]
+    with pytest.raises(RaytraitsError, match="row 2 has 3 cells"):
+        read(table.replace("HITId", "note"))
+
+
+def test_a_count_that_is_no_count_is_refused(read):
+    with pytest.raises(RaytraitsError, match=r"'2\.5' cannot be a number of raters"):
+        read(
+            "id,who,warm,sd,n\n1,A,1,4,2.5\n2,B,2,4,3\n",
+            norms={"warmth": {"sd": "sd", "count": "n"}},
+        )
