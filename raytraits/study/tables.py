@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 from raytraits.study.base import Section
 
@@ -16,7 +23,7 @@ Location = Annotated[
 
 
 def listed(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
+    return [given] if isinstance(given, str | int | float) else given
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
@@ -37,6 +44,8 @@ def _check_encoding(name: str) -> str:
 
 
 class TableOptions(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # as a cell's 99 is text too
+
     sheet: str | None = None
     encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
     delimiter: Delimiter | None = None

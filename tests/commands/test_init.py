@@ -227,7 +227,8 @@ def test_a_code_for_no_answer_is_asked_about_unless_the_scale_rules_it_out(init,
     table = rows("file,trust", "{},{}").replace("finn,6", "finn,-99")
     assert "missing" in open_keys(init(PHOTOS, table))
     (tmp_path / "s.yaml").unlink()
-    assert len(read(init(PHOTOS, table, scale=(1, 7)))[1]) == 5
+    starter = init(PHOTOS, table, scale=(1, 7), one_photo_per_person=True)
+    assert starter.complete and "trustworthiness (1 to 7): 5 photos" in starter.understood
 
 
 def test_digits_that_names_share_do_not_make_them_one_person(init):

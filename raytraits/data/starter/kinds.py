@@ -10,6 +10,7 @@ from raytraits.data.starter.columns import is_rating_name
 from raytraits.data.starter.draft import Choice, Draft, Keys, some
 from raytraits.data.starter.naming import Naming
 from raytraits.data.text import RATER, TIMING, fold, says, words
+from raytraits.study.tables import listed
 
 MOST_KINDS = 80
 WHOLE_NAME = r"^(.+)\."
@@ -55,8 +56,7 @@ def ask_kinds(naming: Naming, draft: Draft) -> None:
 
 
 def rated_photos(naming: Naming, draft: Draft) -> list[str]:
-    globs = draft.keys.get("include") or ["*"]
-    globs = [globs] if isinstance(globs, str) else globs
+    globs = listed(draft.keys.get("include") or "*")
     return sorted(photo for photo in naming.photos if any(fits(photo, glob) for glob in globs))
 
 

@@ -185,7 +185,7 @@ def _of_family(naming: Naming, filling: str) -> Rated:
         or plain_trait(parts[-1] if parts else "")
     )
     about = f"{some(headers, 2)} ({some(parts[-1:])})" if parts else some(headers, 2)
-    label = f"{about}: {some(table.texts(first).unique(), 4)}"
+    label = f"{about}: {some(table.cells[list(family.names)].melt().value.unique(), 4)}"
     photos = frozenset(family.names.values() if naming.column is None else ())
     return Rated(filling, label, trait, True, (*headers, family.text.strip("_ -.")), photos)
 
