@@ -18,6 +18,7 @@ from raytraits.data.ratings.face_columns import IsPhoto, as_pattern, photos_of_c
 from raytraits.data.ratings.raters import (
     guess_rater_column,
     listed_raters,
+    rater_id_columns,
     rater_ids,
     raters_of_columns,
 )
@@ -25,7 +26,7 @@ from raytraits.data.ratings.reshaping import EACH_SLOT
 from raytraits.data.ratings.responses import marked_responses, read_responses
 from raytraits.data.ratings.row_account import NO_RATING, RATER_LEFT_OUT, outcomes_of
 from raytraits.data.ratings.summaries import refuse_summaries
-from raytraits.data.ratings.table import PER_FILE, PER_SLOT, LeftOut, Table, row_name
+from raytraits.data.ratings.table import FILE, PER_FILE, PER_SLOT, LeftOut, Table, row_name
 from raytraits.data.ratings.tables import read_table
 from raytraits.data.ratings.trait_rows import rows_of_traits
 from raytraits.data.text import MISSING, fold, loose_id
@@ -155,6 +156,9 @@ def _raters_of_rows(table: Table, dataset: Dataset) -> pd.DataFrame:
         row_each = dataset.face_columns or EACH_SLOT in (dataset.image_column or "")
         ids = pd.Series(rows.map(row_name) if row_each else None, rows, str)
     groups = {GROUP + name: _mask_na(table.texts(name), {"none"}) for name in dataset.rater_groups}
+    for name in dataset.rater_groups:  # the names of groups go into the report
+        if fold(name) in map(fold, [FILE, *rater_id_columns(table)]):
+            raise RaytraitsError(f"rater_groups: {name!r} holds the raters' own ids.")
     if groups and ids.isna().all():
         raise RaytraitsError("rater_groups needs to know who gave each rating; give rater_column.")
     return pd.DataFrame({"rater": ids} | groups)

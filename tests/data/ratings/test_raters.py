@@ -70,3 +70,10 @@ def test_a_stored_study_leaves_out_the_same_raters_without_their_ids(dataset, tm
     stored = load_study(tmp_path / "s.yaml")[1]
     assert "bob7" not in text.lower() and dump_study(stored) == text
     assert list(read_labels("a", stored.datasets["a"]).labels.warm) == [1, 4]
+
+
+def test_a_column_of_ids_is_no_group(dataset):
+    with pytest.raises(RaytraitsError, match="holds the raters' own ids"):
+        read_labels(
+            "set", dataset(BY_ROW.replace("by", "WorkerId"), rater_groups="workerid", **FACES)
+        )
