@@ -43,7 +43,7 @@ def test_a_closed_form_trial_must_be_clearly_better_than_the_stated_settings():
     rng = np.random.default_rng(0)
     searches = [searched(CLOSED, 1, 4, rng)[1].trials for _ in range(100)]
     assert sum(contenders(trials, CLOSED)[0].number == 0 for trials in searches) > 85
-    better = replace(searched(CLOSED, 0.6, 1, rng)[1].winner, number=9)
+    better = replace(searched(CLOSED, 0.5, 1, rng)[1].winner, number=9)
     assert contenders([*searches[0], better], CLOSED)[0] is better
 
 
