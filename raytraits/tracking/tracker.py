@@ -41,7 +41,7 @@ class Tracker:
 
     def __init__(self, name: str, study: Study, workspace: Workspace, progress: Progress) -> None:
         self._study, self._progress = study, progress
-        has_ceiling = bool(study.ceiling_from or study.datasets[study.target].has_single_ratings)
+        has_ceiling = bool(study.ceiling_from or study.datasets[study.target].gives_ceiling)
         columns = Columns.of_study(study, list(map(_metric_name, study.traits)), has_ceiling)
         self._connect = partial(RunStore, workspace, name, study.notice, columns)
         self._store: RunStore | None = None
