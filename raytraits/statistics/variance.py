@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.special import stdtrit
 
-from raytraits.data.ratings.noise import _two_way_residuals
+from raytraits.data.ratings.noise import two_way_residuals
 from raytraits.models.fit import Rows
 from raytraits.statistics.folds import Floats
 
@@ -81,7 +81,7 @@ def two_way(cells: pd.DataFrame) -> Components | None:
     face, person, rater = (pd.factorize(cells[name])[0] for name in ("image", "person", "rater"))
     units, rating, times = [person, rater], cells.rating.to_numpy(), cells.times.to_numpy(float)
     of_face, of_rater = np.bincount(face), np.bincount(rater)
-    residuals, freedom = _two_way_residuals(cells)
+    residuals, freedom = two_way_residuals(cells)
     if freedom <= LEAST_OVERLAP * (len(cells) - len(of_face)):
         return None
     residual = residuals.to_numpy()

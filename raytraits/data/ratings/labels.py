@@ -81,7 +81,9 @@ def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
     known["pose"] = stated_poses(corpus, locate)
     left_out = pd.DataFrame({"reason": pd.Series(corpus.left_out, dtype=str)})
     photos = pd.concat([known, left_out]).sort_index()
-    rows = pd.concat([photos, photoless.assign(reason=NO_PHOTO)]).rename_axis("image").reset_index()
+    # The copy joins the columns' blocks. With a hundred of them, pandas would warn.
+    rows = pd.concat([photos, photoless.assign(reason=NO_PHOTO)]).copy()
+    rows = rows.rename_axis("image").reset_index()
     outputs = list(dataset.traits or dataset.attributes)
     labels = rows[[LABEL + output for output in outputs]].set_axis(outputs, axis=1).astype(float)
     _require_variation(name, stated, labels[rows.reason == ""])

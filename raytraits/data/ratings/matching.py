@@ -57,14 +57,15 @@ def per_image(entries: pd.DataFrame, single_ratings: bool, must_agree: bool = Tr
     """Reduce single ratings to their mean, count and variance, and all else to its first value."""
     if must_agree:
         _require_agreement(entries, single_ratings)
-    rows = entries.groupby("image")[_facts(entries)].first()
-    for column in rows.columns[rows.columns.str.startswith(LABEL)] if single_ratings else ():
+    first = entries.groupby("image")[_facts(entries)].first()
+    rows = {column: first[column] for column in first.columns}
+    for column in first.columns[first.columns.str.startswith(LABEL)] if single_ratings else ():
         # Sorted, so that the order of the raters cannot change a sum's rounding.
         ratings = entries[["image", column]].sort_values(column).groupby("image")[column]
         trait = column.removeprefix(LABEL)
         rows[column] = ratings.mean()
         rows[COUNT + trait], rows[VARIANCE + trait] = ratings.count(), ratings.var()
-    return rows
+    return pd.DataFrame(rows, first.index)
 
 
 def _require_agreement(entries: pd.DataFrame, single_ratings: bool) -> None:

@@ -40,7 +40,7 @@ def _variances(pairs: pd.DataFrame) -> tuple[float, pd.Series]:
     faces = pairs.groupby("image").rating
     squares = faces.var().fillna(0) * (freedom := faces.size() - 1)
     within_faces = squares.sum() / freedom.sum()
-    residuals, left = _two_way_residuals(pairs)
+    residuals, left = two_way_residuals(pairs)
     if left:  # otherwise raters overlap too little to estimate their effects, and all is noise
         squares, shares = (residuals**2).groupby(pairs.image).sum(), _freedom(pairs)
         freedom = shares * left / shares.sum()
@@ -55,7 +55,7 @@ def _freedom(pairs: pd.DataFrame) -> pd.Series:
     return (spare * (1 - spare / of_face)).groupby(pairs.image).sum()
 
 
-def _two_way_residuals(pairs: pd.DataFrame) -> tuple[pd.Series, int]:
+def two_way_residuals(pairs: pd.DataFrame) -> tuple[pd.Series, int]:
     """Fit face and rater effects. Return the residuals and their degrees of freedom."""
     design = sparse.hstack([_indicators(pairs.image), _indicators(pairs.rater)], format="csr")
     effects = lsqr(design, pairs.rating.to_numpy(), atol=1e-12, btol=1e-12)[0]
