@@ -144,6 +144,10 @@ class Dataset(TableOptions):
         places = self.ratings, self.sheet, self.face_columns, self.rater_columns
         return any(EACH_TRAIT in (place or "") for place in places)
 
+    def may_name_raters(self, column: str) -> bool:
+        is_stated = column.casefold() == (self.rater_column or "").casefold()
+        return is_stated or super().may_name_raters(column)
+
     @field_serializer("leave_out_raters")
     def _hide_raters(self, raters: tuple[str, ...]) -> list[str]:
         """The study is stored with its results and in MLflow, where no rater's id may go."""

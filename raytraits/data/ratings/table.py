@@ -13,6 +13,7 @@ import pandas as pd
 
 from raytraits.data.text import MISSING, as_number, as_rating, fold, loose_id
 from raytraits.errors import RaytraitsError, nearest_hint
+from raytraits.study.rater_ids import PREFIX, hidden
 
 # A row's number in its file is added to these times the numbers of its file and its photo's slot.
 PER_FILE, PER_SLOT = 10**9, 10**15
@@ -142,6 +143,10 @@ class Table:
         """Mark the rows that hold one of `values`. A value that no row holds is refused."""
         texts = self.texts(column)
         spelt = {text: loose_id(text) for text in texts.unique()}
+        if any(value.startswith(PREFIX) for value in values):  # as a stored study names raters
+            forms = ((one, text) for text, loose in spelt.items() for one in (text, loose))
+            known = {hidden(one): text for one, text in forms if one}
+            values = [known.get(value, value) for value in values]
         for value in values:
             if loose_id(value) not in spelt.values():
                 hint = nearest_hint(value, sorted(spelt)[:1000])

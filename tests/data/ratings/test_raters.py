@@ -64,11 +64,21 @@ def test_a_rater_is_left_out_and_counted_but_never_named(dataset, table, keys, r
         read_labels("set", dataset(table, leave_out_raters=[rater, "3"], **keys))
 
 
-def test_a_stored_study_leaves_out_the_same_raters_without_their_ids(dataset, tmp_path):
-    stated = dataset(LONG, leave_out_raters="Bob7", **SINGLE)
+@pytest.mark.parametrize(
+    ("table", "keys"),
+    [
+        (LONG, SINGLE | {"leave_out_raters": "Bob7"}),
+        (LONG, SINGLE | {"where_not": {"by": "Bob7"}}),
+        (BY_ROW.replace("by", "WorkerId"), FACES | {"where": {"WorkerId": "ann7"}}),
+    ],
+)
+def test_a_stored_study_leaves_out_the_same_raters_without_their_ids(
+    dataset, tmp_path, table, keys
+):
+    stated = dataset(table, **keys)
     (tmp_path / "s.yaml").write_text(text := dump_study(Study(target="a", datasets={"a": stated})))
     stored = load_study(tmp_path / "s.yaml")[1]
-    assert "bob7" not in text.lower() and dump_study(stored) == text
+    assert "bob7" not in text.lower() and "ann7" not in text and dump_study(stored) == text
     assert list(read_labels("a", stored.datasets["a"]).labels.warm) == [1, 4]
 
 
@@ -77,3 +87,14 @@ def test_a_column_of_ids_is_no_group(dataset):
         read_labels(
             "set", dataset(BY_ROW.replace("by", "WorkerId"), rater_groups="workerid", **FACES)
         )
+
+
+@pytest.mark.filterwarnings("error")
+def test_single_ratings_of_many_traits_are_read_without_a_warning(dataset):
+    traits = [f"t{number}" for number in range(60)]
+    rows = [f"{face},{by}" + f",{n + by}" * 60 for n, face in enumerate("abc") for by in (1, 2)]
+    table = "\n".join([",".join(["face", "by", *traits]), *rows])
+    assert list(read_labels("set", dataset(table, traits=traits, **SINGLE)).labels.t59[:2]) == [
+        1.5,
+        2.5,
+    ]
