@@ -9,8 +9,9 @@ import raytraits
 from raytraits import RaytraitsError
 from raytraits.data.ratings.labels import read_labels
 from raytraits.data.ratings.row_account import tally
-from raytraits.study.reading import load_study
+from raytraits.study.reading import dump_study, load_study
 from tests import exports
+from tests.commands.test_init import open_keys
 from tests.exports import BOTH, DOMINANCE, EXPORTS, FACES, RATERS, TRUST, loop, qualtrics, text
 
 ANSWERS = {"scale": (1, 7), "one_photo_per_person": True, "borrow": False}
@@ -206,3 +207,141 @@ def test_means_and_single_ratings_in_one_zip_are_not_added_up(init):
     assert means(init(exports.zip_of(files), sheet="data/means.csv")) == {
         "trustworthiness": list(TRUST.mean())
     }
+
+
+ASKED = {"kind": TRUST, "bossy": DOMINANCE}
+TRUST_MEANS = TRUST.mean().rename_axis("face").rename("trust").to_csv()
+
+
+def long(header, cells, raters=RATERS):
+    rows = [[r, f, *cells(r, f, m, n)] for m, r in enumerate(raters) for n, f in enumerate(FACES)]
+    return text([["participant", "face", *header], *rows])
+
+
+@pytest.mark.parametrize("numbers", [[1, 2, 3, 5, 6, 7, 8, 9], range(8), range(8, 0, -1)])
+def test_a_loops_turns_prove_no_photos_even_with_gaps_or_out_of_order(init, tmp_path, numbers):
+    for number, face in enumerate(FACES, 1):
+        (tmp_path / "photos" / f"{face}.jpg").rename(tmp_path / "photos" / f"{number}.jpg")
+    starter = init(text([[f"{number}_trust" for number in numbers], *TRUST.to_numpy()]))
+    assert open_keys(starter) == ["face_columns"]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("{0}_{1}.csv", ("trust", "bossy")),
+        ("{1}{0}.csv", ("kind", "unkind")),
+        ("{0}-{1}.csv", ("trustworthy", "untrustworthy", "dominant")),
+    ],
+)
+def test_files_whose_names_may_say_what_was_asked_are_not_pooled(init, name, words):
+    def files():
+        for word in words:
+            for rater, own in (TRUST if word == words[0] else DOMINANCE).iterrows():
+                yield name.format(rater, word), text([["image", "rating"], *own.items()])
+
+    starter = choose(init(exports.folder_of(files)), f"only those named {words[0]}")
+    assert means(starter) == {"impression": list(TRUST.mean())}
+
+
+def test_a_participant_with_two_files_is_one_rater_and_is_asked_about(init):
+    def files():
+        for number, ratings in enumerate(ASKED.values()):
+            for rater, own in ratings.iterrows():
+                rows = [[rater, *one] for one in own.items()]
+                yield f"{rater}_{number}.csv", text([["participant", "image", "rating"], *rows])
+
+    starter = init(exports.folder_of(files))
+    assert "Was it the same question each time?" in starter.open_questions[0]
+    assert "80 ratings of 8 photos by 5 raters" in starter.understood
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        long(["word", "response"], lambda r, f, m, n: ([*ASKED][m % 2], TRUST[f][r])),
+        long(["x", "response"], lambda r, f, m, n: (f"Is it {[*ASKED][n % 2]}?", TRUST[f][r])),
+        long(["look", "trust"], lambda r, f, m, n: (["calm", "grin"][(m + n) % 2], TRUST[f][r])),
+        text([["", *FACES], *([word, *own.mean()] for word, own in ASKED.items())]),
+    ],
+    ids=["between raters", "between photos", "counterbalanced", "a row of means each"],
+)
+def test_words_that_may_say_what_was_asked_or_shown_are_asked_about(init, table):
+    assert open_keys(init(table)) == ["where"]
+
+
+def test_many_conditions_still_leave_a_study_and_the_choice_to_average(init):
+    header = ["condition", "version", "group", "task", "response"]
+    table = long(header, lambda r, f, m, n: (m % 2, m % 3, m % 5, m % 7, 1 + n % 7), range(60))
+    assert means(choose(init(table), "average over all")) == {"impression": [*range(1, 8), 1]}
+
+
+@pytest.mark.parametrize(
+    ("trust", "dominance", "is_open"),
+    [
+        ([1, 2, 3, 4, 5, 6, 7, 9], [1, 2, 3, 4, 5, 6, 7, 9], True),
+        (range(1, 6), range(1, 10), True),
+        (range(1, 10), range(1, 10), False),
+    ],
+)
+def test_a_gap_or_a_trait_that_stops_short_proves_no_scale(init, trust, dominance, is_open):
+    def cells(rater, face, m, n):
+        return [own[(m + n * (m % 3)) % len(own)] for own in (trust, dominance)]
+
+    starter = init(long(["trust", "dom"], cells, range(40)), scale=None)
+    assert open_keys(starter) == (["scale"] if is_open else [])
+
+
+@pytest.mark.parametrize("fixed", [lambda m, n: 1 + m, lambda m, n: 1 + n % 2])
+def test_a_column_that_describes_the_rater_or_the_photo_proves_no_trait(init, fixed):
+    table = long(["trust", "slider.response"], lambda r, f, m, n: (fixed(m, n), TRUST[f][r]))
+    assert means(choose(init(table), "")) == {"impression": list(TRUST.mean())}
+
+
+def test_the_mens_mean_is_not_taken_for_the_mean(init):
+    rows = [[face, TRUST[face].mean(), DOMINANCE[face].mean()] for face in FACES]
+    assert open_keys(init(text([["face", "trust_m", "trust_f"], *rows]))) == ["traits"]
+
+
+def test_a_table_of_means_that_lists_two_photos_again_is_refused(init):
+    with pytest.raises(RaytraitsError, match="say different things about arlo"):
+        init(TRUST_MEANS + "arlo,2\nbex,3\n")
+
+
+def test_alike_headers_over_different_questions_prove_no_trait(init):
+    asked = ["How trustworthy is it?"] * 4 + ["How dominant is it?"] * 4
+    columns = [(f"{face}_Q1", one, TRUST[face]) for face, one in zip(FACES, asked, strict=True)]
+    starter = init(qualtrics(columns))
+    assert open_keys(starter) == ["traits"] and "average different questions" in starter.text
+
+
+def test_the_order_in_which_qualtrics_showed_the_photos_is_no_rating(init):
+    order = [
+        (f"Q1_DO_{n}", f"How trustworthy is this face? - Display Order - {face}", [n] * 5)
+        for n, face in enumerate(FACES, 1)
+    ]
+    starter = init(qualtrics(exports.PHOTOS_AS_ROWS[:8] + order))
+    assert means(starter) == {"trustworthiness": list(TRUST.mean())}
+
+
+def test_totals_under_a_table_of_means_are_counted_and_stretch_no_scale(init):
+    table = TRUST_MEANS + "Total,31.2\nSD,0.4\n"
+    assert "Yours run from 3 to 4.8." in init(table, scale=None).text
+    starter = init(table)
+    assert "2 left out: it sums up the other rows" in starter.understood
+    assert means(starter) == {"trustworthiness": list(TRUST.mean())}
+
+
+def test_raters_names_over_the_columns_are_not_stored(init):
+    names = ["Ann", "Bob", "Cem", "Dee", "Eli"]
+    starter = choose(init(TRUST.set_axis(names).T.to_csv(), traits=["warmth"]), "each rater")
+    assert means(starter) == {"warmth": list(TRUST.mean())}
+    assert "Ann" not in dump_study(load_study(starter.file)[1])
+
+
+def test_a_photos_norm_and_expression_beside_each_trial_need_no_question(init):
+    def cells(rater, face, m, n):
+        return ["Hello.", "Bye."][(m + n) % 2], ["happy", "calm"][n % 2], TRUST[face].mean()
+
+    starter = init(long(["statement", "look", "trust"], cells))
+    assert means(starter) == {"trustworthiness": list(TRUST.mean())}

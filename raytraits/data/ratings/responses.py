@@ -7,6 +7,7 @@ import pandas as pd
 from raytraits.data.photos import file_name_in
 from raytraits.data.ratings.exports import MARKS
 from raytraits.data.ratings.face_columns import IsPhoto, as_pattern
+from raytraits.data.ratings.summaries import summary_rows
 from raytraits.data.ratings.table import FILE, Table
 from raytraits.data.ratings.tables import chosen_rows, read_all_rows
 from raytraits.data.text import loose_id
@@ -27,6 +28,9 @@ def read_responses(path: Path, columns: list[str], dataset: Dataset, is_photo: I
             table, dataset.image_column, dataset.rater_column, is_photo
         )
     table = chosen_rows(table, dataset)
+    if dataset.image_column:
+        summaries = summary_rows(table, dataset.image_column, is_photo)
+        table = table.without(summaries, "it sums up the other rows")
     marked = marked_responses(table)
     for kind in dataset.leave_out_responses:
         if kind not in marked:

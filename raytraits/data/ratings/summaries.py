@@ -1,6 +1,7 @@
-"""Finds a row of means or deviations among single ratings, where it would count as a rater."""
+"""Finds rows of means, deviations or totals, which would count as a rater or as a face."""
 
 import re
+from collections.abc import Callable
 
 import pandas as pd
 
@@ -18,6 +19,14 @@ SHORT_SUMMARY = r"(m|sd|se|sem):?"
 # These may also name a condition or a rater, so they count only in the last rows.
 TOTAL = r"((grand )?total|sum|count)s?:?"
 FEWEST_RATERS, MOST_SUMMARIES = 5, 3
+
+
+def summary_rows(table: Table, image_column: str, is_photo: Callable[[str], bool]) -> pd.Series:
+    """Mark the rows that have a summary's label in place of a photo's name."""
+    names, label = table.texts(image_column), f"{SUMMARY}|{SHORT_SUMMARY}|{TOTAL}|min|max|n"
+    return names.isin(
+        [n for n in names.unique() if re.fullmatch(label, fold(n)) and not is_photo(n)]
+    )
 
 
 def refuse_summaries(table: Table, rated: list[int], skipped: list[int]) -> None:

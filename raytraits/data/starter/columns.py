@@ -15,7 +15,7 @@ FILLERS = (
     r"|q|raw|rated?|likert|scale|faces?"
 )
 CHANGES_A_QUESTION = r"not|confiden\w+|sure|certain\w*|yourself|why"
-SHORTEST_SENTENCE = 2  # words
+NOT_ANSWERS = r"rt|timing|click|submit|order|started|stopped|duration"
 
 
 def plain_trait(name: str) -> str | None:
@@ -23,9 +23,7 @@ def plain_trait(name: str) -> str | None:
     if len(traits := traits_in(name)) != 1:
         return None
     others = [word for word in words(name) if not (traits_in(word) or says(word, FILLERS))]
-    is_question = len(name.split()) >= SHORTEST_SENTENCE and says(
-        name, "how|rate|indicate|extent|is|looks?"
-    )
+    is_question = " " in name and says(name, "how|rate|indicate|extent|is|looks?")
     return traits[0] if not others or (is_question and not says(name, CHANGES_A_QUESTION)) else None
 
 
@@ -55,8 +53,9 @@ def _holds_answers(table: Table, column: str, rows: pd.Series) -> bool:
 def may_be_ratings(table: Table, columns: list[int]) -> bool:
     """Tell a run of ratings from one of times, comments or photos' names."""
     first = min(columns)
-    about = f"{table.header[first]} {table.questions.get(first, '').rpartition(' - ')[2]}"
-    if says(about, "rt|timing|click|submit|order|started|stopped|duration"):
+    parts = table.questions.get(first, "").split(" - ")
+    about = f"{table.header[first]} {parts[-1]}"
+    if "Display Order" in parts or says(about, NOT_ANSWERS):
         return False
     cells = set(table.cells[columns].to_numpy().ravel()) - {""}
     numbers = sum(pd.notna(table.read(cell)) for cell in cells)

@@ -56,16 +56,13 @@ def named_families(table: Table, is_photo: Callable[[str], bool]) -> list[Family
 
 
 def numbered_families(table: Table, fewest: int = FEWEST_COLUMNS) -> list[Family]:
-    return _families(
-        NUMBER,
-        [
-            (text[: digits.start()], text[digits.end() :], at, digits[0])
-            for at, text in enumerate(table.header)
-            for digits in re.finditer(r"\d+", text)
-            if text != f"column {at + 1}"
-        ],
-        fewest,
-    )
+    parts = [
+        (text[: digits.start()], text[digits.end() :], at, digits[0])
+        for at, text in enumerate(table.header)
+        for digits in re.finditer(r"\d+", text)
+        if text != f"column {at + 1}"
+    ]
+    return _families(NUMBER, parts, fewest)
 
 
 def _named(found: list[tuple[int, str, str]]) -> list[Family]:
@@ -92,19 +89,12 @@ def grouped(families: list[Family]) -> Iterator[tuple[str, dict[str, Family]]]:
     """Join families that differ on one side. Yield each pattern, and what {trait} stands for."""
     left = list(families)
     while left:
-        sides = [
-            [
-                one
-                for one in left
-                if (one.slot, one.before) == (left[0].slot, left[0].before) and one.after.strip()
-            ],
-            [
-                one
-                for one in left
-                if (one.slot, one.after) == (left[0].slot, left[0].after) and one.before.strip()
-            ],
-        ]
-        group = max((side for side in sides if left[0] in side), key=len, default=left[:1])
+        first, alike = left[0], [one for one in left if one.slot == left[0].slot]
+        same_start = [one for one in alike if one.before == first.before and one.after.strip()]
+        same_end = [one for one in alike if one.after == first.after and one.before.strip()]
+        group = max(
+            (own for own in (same_start, same_end) if first in own), key=len, default=[first]
+        )
         yield _joined(group)
         left = [one for one in left if one not in group]
 

@@ -92,7 +92,8 @@ def _ask_for_sheets(starts: list[Start], draft: Draft) -> list[Start]:
         Choice(f"only {sheet.title} ({some(header.names)})", {"sheet": sheet.file or sheet.name})
         for sheet, (header, _) in zip(sheets, starts, strict=True)
     ]
-    if len({trait for sheet in sheets for trait in traits_in(sheet.title)}) > 1:
+    traits = [tuple(traits_in(sheet.title)) for sheet in sheets]
+    if all(traits) and len(set(traits)) == len(traits):
         return starts  # the question about the traits sorts them
     together = Choice("all of them together", {"sheet": "*"})
     choices = [*each, together]

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from raytraits.data import text
-from raytraits.data.photos import list_photos
+from raytraits.data.photos import fits, list_photos
 from raytraits.data.ratings.layouts import read_photo_names
 from raytraits.data.ratings.raters import guess_rater_column, rater_id_columns
+from raytraits.data.ratings.summaries import summary_rows
 from raytraits.data.ratings.table import FILE, Table
 from raytraits.data.ratings.tables import chosen_rows
 from raytraits.data.starter.columns import column_beside
@@ -40,7 +41,9 @@ def interview(folder: Path, path: Path, names: Path | None, draft: Draft) -> int
     _write_raters(naming, ratings, draft)
     ask_marked(ratings.table, draft)
     # The scale must also hold the ratings of photos that are not there.
-    ask_scale(_chosen(naming, draft.keys), _rated_columns(naming, draft.keys), draft)
+    each = [draft.keys | {"traits": dict([one])} for one in draft.keys["traits"].items()]
+    cells = [_chosen(naming, keys).cells[_rated_columns(naming, keys)] for keys in each]
+    ask_scale(naming.table, cells, draft)
     facts = _facts(naming, ratings)
     people = ask_people(rated_photos(naming, draft), facts, draft)
     _suggest_groups(ratings, facts, draft)
@@ -50,20 +53,31 @@ def interview(folder: Path, path: Path, names: Path | None, draft: Draft) -> int
 
 def _rater_column(naming: Naming) -> str | None:
     table = naming.with_photos(naming.table)
-    if naming.column:
-        return None if naming.families else guess_rater_column(table, naming.column)
+    if naming.column and naming.families:
+        return None
     counts = {column: table.texts(column).nunique() for column in rater_id_columns(table)}
     filled = [column for column in counts if all(table.texts(column)) and counts[column] > 1]
-    return max(filled, key=counts.__getitem__, default=None)
+    named = max(filled, key=counts.__getitem__, default=None)
+    guess = guess_rater_column(table, naming.column) if naming.column else named
+    # A rater with several files may have answered another question in each.
+    several = guess == FILE and named and 1.5 * counts[named] <= table.texts(FILE).nunique()
+    return named if several else guess
 
 
 def _chosen(naming: Naming, keys: Keys) -> Table:
     """Return the rows that the keys choose."""
     options = TableOptions(where=keys.get("where", {}), where_not=keys.get("where_not", {}))
     table = chosen_rows(naming.table, options)
-    if "trait_column" in keys and isinstance(traits := keys.get("traits"), dict):
+    if isinstance(traits := keys.get("traits"), dict) and "trait_column" in keys:
         table = table.only(table.holds(keys["trait_column"], list(traits.values())))
-    return table.only(table.texts(naming.column) != "") if naming.column else table
+    if table.has(FILE) and isinstance(traits, dict) and (sheet := keys.get("sheet")):
+        globs = [sheet.replace(EACH_TRAIT, source) for source in traits.values()]
+        files = [name for name in table.texts(FILE).unique() if any(fits(name, g) for g in globs)]
+        table = table.only(table.texts(FILE).isin(files))
+    if not naming.column:
+        return table
+    summaries = summary_rows(table, naming.column, naming.found.__contains__)
+    return table.only(~summaries & (table.texts(naming.column) != ""))
 
 
 def _rated_columns(naming: Naming, keys: Keys) -> list[int]:
@@ -93,6 +107,7 @@ def _ratings(naming: Naming, keys: Keys, rater: str | None) -> Ratings:
         rater=keys.get("rater_column", rater),
         taken=[table.header[at] for at in columns],
         is_wide=naming.column is None,
+        is_named=any(map(text.traits_in, keys["traits"])),
     )
 
 

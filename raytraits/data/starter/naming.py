@@ -58,11 +58,7 @@ class Naming:
 
 def ask_naming(found: list[Naming], stock: Stock, draft: Draft) -> Naming:
     if stated := {key: draft.given[key] for key in NAMING_KEYS if draft.has(key)}:
-        fitting = [
-            n
-            for n in found
-            if all(fold(str(n.keys.get(k))) == fold(str(v)) for k, v in stated.items())
-        ]
+        fitting = [naming for naming in found if _has_keys(naming, stated)]
         found = fitting or [_unforeseen(found[0].table, stated, stock, draft)]
         exact = [naming for naming in found if naming.keys.keys() == stated.keys()]
         if exact or len(found) == 1:
@@ -76,6 +72,10 @@ def ask_naming(found: list[Naming], stock: Stock, draft: Draft) -> Naming:
     return found[draft.choose("What names the photos?", choices, needs, proven)]
 
 
+def _has_keys(naming: Naming, keys: Keys) -> bool:
+    return all(fold(str(naming.keys.get(key))) == fold(str(own)) for key, own in keys.items())
+
+
 def namings(table: Table, stock: Stock) -> list[Naming]:
     """Return the ways in which the table may name the photos, best first."""
     found = [*_in_header(table, stock), *_in_columns(table, stock)]
@@ -85,8 +85,8 @@ def namings(table: Table, stock: Stock) -> list[Naming]:
     return [naming for naming in found if naming.evidence >= found[0].evidence - 1]
 
 
-def _keys(key: str, value: str, image_pattern: str | None) -> Keys:
-    return {key: value} | ({"image_pattern": image_pattern} if image_pattern else {})
+def _with_pattern(keys: Keys, image_pattern: str | None) -> Keys:
+    return keys | ({"image_pattern": image_pattern} if image_pattern else {})
 
 
 def _in_header(table: Table, stock: Stock) -> Iterator[Naming]:
@@ -102,18 +102,18 @@ def _in_header(table: Table, stock: Stock) -> Iterator[Naming]:
         first = max(group.values(), key=lambda family: len(family.names))
         names = list(dict.fromkeys(name for one in group.values() for name in one.names.values()))
         by_number = not stock.is_renamed and all(as_number(name) is not None for name in names)
-        # 1, 2, 3 may count a loop's turns or a questionnaire's items, and not the photos.
-        counts = [*first.names.values()] == [str(n + 1) for n in range(len(first.names))]
+        # Bare numbers may count a loop's turns or a questionnaire's items, and not the photos.
+        padded = any(re.fullmatch(r"0\d+", name) for name in names)
         for image_pattern, found in stock.readings(names).items():
             if len(found) < FEWEST_COLUMNS:
                 continue
             for family in group.values():  # which refuses repeated headers
                 photos_of_columns(table, family.pattern, stock.index.knows, None)
             pairs = [(table.header[at], found[n]) for at, n in first.names.items() if n in found]
-            doubtful = counts or says(first.text, "q|qid|v") or 2 * len(found) < len(names)
+            doubtful = not padded or says(first.text, "q|qid|v") or 2 * len(found) < len(names)
             yield Naming(
                 f"a column for each of {len(found):,} faces: {_examples(pairs)}",
-                _keys("face_columns", pattern, image_pattern),
+                _with_pattern({"face_columns": pattern}, image_pattern),
                 table,
                 found,
                 LIKELY if by_number else BY_NAME,
@@ -145,8 +145,8 @@ def _in_column(table: Table, column: str, stock: Stock) -> Iterator[Naming]:
     for pattern, found in stock.readings(names).items():
         label = f"the column {column!r}: {_examples([*found.items()])}"
         few = bool(pattern) and (len(found) < FEWEST_COLUMNS or 2 * len(found) < len(names))
-        keys, evidence = _keys("image_column", column, pattern), _evidence(column, names, found)
-        yield Naming(label, keys, table, found, evidence, doubtful=few)
+        keys = _with_pattern({"image_column": column}, pattern)
+        yield Naming(label, keys, table, found, _evidence(column, names, found), doubtful=few)
 
 
 def _examples(pairs: list[tuple[str, frozenset[str]]]) -> str:
@@ -201,9 +201,9 @@ def _with_raters_beside(naming: Naming) -> list[Naming]:
     whole = all(not (table.read(cell) or 0) % 1 > 0 for c in columns for cell in table.texts(c))
     if len(columns) < FEWEST_COLUMNS or not whole or any(map(is_rating_name, columns)):
         return [naming]
-    family = Family(
-        "", f"({'|'.join(map(literal, columns))})", "", {table.position(c): c for c in columns}
-    )
+    # The pattern lists the other columns, since the raters' names must not be stored.
+    others = "|".join(literal(name) for name in table.header if name not in columns)
+    family = Family("", f"(?!(?:{others})$)(.+)", "", {table.position(c): c for c in columns})
     return [varied(family.pattern, {"": family}), naming]
 
 
@@ -225,8 +225,7 @@ def _unforeseen(table: Table, stated: Keys, stock: Stock, draft: Draft) -> Namin
             table = with_photos_above(table, column, None, stock.index.knows)[0]
         names = list(table.texts(column).unique())
     for image_pattern, found in stock.readings(names).items():
-        keys = stated | ({"image_pattern": image_pattern} if image_pattern else {})
-        return Naming("", keys, table, found, LIKELY, families)
+        return Naming("", _with_pattern(stated, image_pattern), table, found, LIKELY, families)
     raise RaytraitsError(f"{column or pattern!r} names no photo in {stock.folder}.")
 
 

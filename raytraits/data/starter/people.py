@@ -22,16 +22,14 @@ MOST_CANDIDATES = 4
 
 def ask_people(photos: Sequence[str], columns: dict[str, dict[str, str]], draft: Draft) -> int:
     """Return the number of people. `columns` has the table's values for each photo."""
-    distinct: dict[bytes, tuple[Keys, list[str], bool]] = {}
+    distinct: dict[bytes, tuple[Choice, int, bool]] = {}
     for keys, people, proven in _groupings(photos, columns, draft.keys):
-        count = len(set(map(loose_id, people)))
-        if "" not in people and count >= FEWEST_PEOPLE and (proven or count < len(photos)):
-            partition = pd.factorize(pd.Series(list(map(loose_id, people))))[0]
-            distinct.setdefault(partition.tobytes(), (keys, people, proven))
-    found = [
-        (Choice(_label(keys, people, photos), keys), len(set(people)), proven)
-        for keys, people, proven in distinct.values()
-    ]
+        numbers, names = pd.factorize(pd.Series(list(map(loose_id, people))))
+        joins = proven or len(names) < len(photos)
+        if joins and "" not in people and len(names) >= FEWEST_PEOPLE:
+            choice = Choice(_label(keys, people, photos), keys)
+            distinct.setdefault(numbers.tobytes(), (choice, len(names), proven))
+    found = list(distinct.values())
     found.sort(key=lambda one: (not one[2], one[1] > MOST_PEOPLE_SHARE * len(photos), -one[1]))
     each = Choice(
         f"a different person in each of the {len(photos):,} photos", {"one_photo_per_person": True}
@@ -46,10 +44,8 @@ def ask_people(photos: Sequence[str], columns: dict[str, dict[str, str]], draft:
     found.insert(0 if weak else len(found), (each, len(photos), False))
     if draft.has(*PERSON_KEYS, "info"):
         draft.write({key: None for key in PERSON_KEYS if draft.has(key)})
-        return next(
-            (count for one, count, _ in found if one.keys.items() <= draft.given.items()),
-            len(photos),
-        )
+        given = (count for one, count, _ in found if one.keys.items() <= draft.given.items())
+        return next(given, len(photos))
     question = "Who is pictured? Nobody may be in both a training and a test fold."
     return found[draft.choose(question, [one for one, _, _ in found], PERSON_KEYS, found[0][2])][1]
 
@@ -61,18 +57,14 @@ def _groupings(
     for column, values in columns.items():
         if re.fullmatch(MAYBE_PERSON_COLUMN, fold(column)):
             people = [values.get(photo, "") for photo in photos]
-            yield (
-                {"person_column": column},
-                people,
-                bool(re.fullmatch(PERSON_COLUMN, fold(column))) and len(set(people)) < len(people),
-            )
+            proven = bool(re.fullmatch(PERSON_COLUMN, fold(column)))
+            yield {"person_column": column}, people, proven and len(set(people)) < len(people)
     stated = filter(None, [keys.get("person_pattern"), keys.get("image_pattern")])
+    is_kdef = all(re.search(r"(?i)(^|/)[AB][FM]\d\d[A-Z]{1,4}\.", one) for one in photos)
     for pattern in (KDEF_PERSON, CFD_PERSON, *stated, *NAME_PATTERNS):
         ids = [id_in_name(pattern, photo) or "" for photo in photos]
-        is_kdef = pattern == KDEF_PERSON and all(
-            re.search(r"(?i)(^|/)[AB][FM]\d\d[A-Z]{1,4}\.", one) for one in photos
-        )
-        yield {"person_pattern": pattern}, ids, is_kdef or pattern == CFD_PERSON
+        proven = pattern == CFD_PERSON or (is_kdef and pattern == KDEF_PERSON)
+        yield {"person_pattern": pattern}, ids, proven
     yield {"person_folder": True}, [folder_of(photo) for photo in photos], False
 
 
@@ -81,11 +73,6 @@ def _label(keys: Keys, people: list[str], photos: Sequence[str]) -> str:
     for person, photo in zip(people, photos, strict=True):
         theirs[person].append(photo)
     person, own = max(theirs.items(), key=lambda one: len(one[1]))
-    by = (
-        f"the column {keys['person_column']!r}"
-        if "person_column" in keys
-        else "folder"
-        if "person_folder" in keys
-        else "file name"
-    )
+    by = "folder" if "person_folder" in keys else "file name"
+    by = f"the column {keys['person_column']!r}" if "person_column" in keys else by
     return f"{len(theirs):,} people, by {by}: {person} is in {some(own)}"

@@ -9,9 +9,9 @@ from raytraits.terminal import harmless
 LATER = "None of these; I will write it in the study file"
 
 
-def select(question: str, labels: Sequence[str], may_skip: bool = True) -> int | None:
-    """Return the number of the chosen label. The first is the best guess."""
-    choices = _numbered([*labels, LATER] if may_skip else labels)
+def select(question: str, labels: Sequence[str], none: str | None = LATER) -> int | None:
+    """Return the number of the chosen label, or None for `none`. The first is the best guess."""
+    choices = _numbered([*labels, none] if none else labels)
     chosen: int = questionary.select(_plain(question), choices).unsafe_ask()
     return chosen if chosen < len(labels) else None
 

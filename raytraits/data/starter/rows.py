@@ -1,6 +1,7 @@
 """Asks which rows belong together, so that answers to different questions are never averaged."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -11,11 +12,13 @@ from raytraits.data.photos import file_name_in
 from raytraits.data.ratings.exports import written_by_a_tool
 from raytraits.data.ratings.responses import marked_responses
 from raytraits.data.ratings.table import FILE, PER_SLOT, Table
+from raytraits.data.ratings.tables import chosen_rows
 from raytraits.data.starter.columns import is_rating_name, plain_trait
 from raytraits.data.starter.draft import FEW, Choice, Draft, Keys, some
 from raytraits.data.starter.naming import Naming
 from raytraits.data.starter.traits import MOST_TRAITS, choose_traits, of_values, trait_keys
 from raytraits.data.text import as_number, says, traits_in
+from raytraits.study.tables import TableOptions
 
 EVENT = r"type|zone|screen|task|event|display|phase|part|block|component|object|sender|routine"
 CONDITION = (
@@ -25,6 +28,7 @@ CONDITION = (
 ABOUT_RATERS = rf"{text.RATER}|age|sex|gender|browser|device|os|monitor|viewport|psychopy|tree"
 LAST_EVENT = r"response|.*endValue"  # as Gorilla marks the answer among a slider's movements
 MOST_CHOICES = 24
+MOSTLY = 0.75  # of the rows
 RETESTED = 0.1  # up to this share of the rows, a second showing needs no explanation
 
 
@@ -58,6 +62,7 @@ class Ratings:
     rater: str | None
     taken: list[str]
     is_wide: bool  # whether each row is a rater's, with a column per face
+    is_named: bool  # whether the table has said which trait was rated
 
     def repeated(self, *further: str) -> pd.Series:
         """Mark the rows that share their photo, their trait and, if known, their rater."""
@@ -68,7 +73,8 @@ class Ratings:
 
     @property
     def are_single(self) -> bool:
-        return not self.is_wide and (bool(self.rater) or self.repeated().mean() > 0.25)
+        # A table of means may list some photos twice.
+        return not self.is_wide and (bool(self.rater) or self.repeated().mean() > MOSTLY)
 
     def splitting_column(self) -> str | None:
         """Find a column whose values may stand for different questions about the same photo."""
@@ -88,29 +94,43 @@ class Ratings:
         # Means by the raters' sex have one row for each sex and photo, and single ratings many.
         if says(column, ABOUT_RATERS) and (self.rater or self.repeated(column).any()):
             return None
+        if column == FILE and self.rater and not self.table.varies(self.rater, FILE):
+            return None  # a participant's file is no question, and its name may be their id
         asks = column != FILE and any(plain_trait(one) or one.endswith("?") for one in values)
         telling = asks or says(column, CONDITION)
         faces = [*map(self.table.texts, self.apart)] or [pd.Series(0, texts.index)]
-        if not (telling or repeated.any()) or texts.groupby(faces).nunique().max() < 2:
+        may_tell = self._may_tell(column, values)
+        if not (telling or may_tell or repeated.any()):
+            return None
+        if (self.is_named or not asks) and texts.groupby(faces).nunique().max() < 2:
             return None
         by_rater = [*faces, *map(self.table.texts, filter(None, [self.rater]))]
         within = repeated & (texts.groupby(by_rater).transform("nunique") > 1)
-        if telling or within.mean() > RETESTED:
+        if telling or may_tell or within.mean() > RETESTED:
             return not within.any(), not says(column, "type"), not telling, is_number
         return None
+
+    def _may_tell(self, column: str, values: Collection[str]) -> bool:
+        """Tell whether a column's words may say what was asked or shown, whatever its name."""
+        if says(column, text.BOOKKEEPING) or is_rating_name(column) or column == FILE:
+            return False
+        if not all(re.fullmatch(r"\D+", value) for value in values):
+            return False
+        if self.is_wide:  # there may be a row of means for each question
+            return not self.is_named and len(values) == len(self.table.cells)
+        if not any(self.table.varies(rated, self.apart[0]) for rated in self.taken):
+            return False  # each row only repeats its photo's mean
+        return not self.is_named or bool(self.rater and self.table.varies(column, self.rater))
 
     def choices(self, keys: Keys, as_traits: Keys | None, label: str = "") -> Iterator[Choice]:
         """Yield each way to leave only ratings that can be averaged, the most cautious first."""
         if (column := self.splitting_column()) is None:
-            single = {"single_ratings": True} if self.are_single else {}
-            yield Choice(label.removeprefix("; "), keys | single)
+            yield self.averaged(keys, label.removeprefix("; "))
             return
         texts = self.table.texts(column)
-        counts = texts.value_counts()
-        values = list(counts.index[~counts.index.str.fullmatch(LAST_EVENT)])
-        values = [*counts.index.difference(values), *values]
+        values = sorted(texts.value_counts().index, key=lambda v: not re.fullmatch(LAST_EVENT, v))
         if as_traits is not None and not says(column, "type"):
-            own = keys | {"trait_column": column} | as_traits | trait_keys(of_values(texts))
+            own = keys | {"trait_column": column} | as_traits
             said = f"{label}; each {column!r} is a trait of its own: {some(values)}"
             yield from replace(self, apart=[*self.apart, column]).choices(own, None, said)
         for value in values[:FEW]:
@@ -126,6 +146,11 @@ class Ratings:
         alike = [one for one in self.table.unique_columns if not self.table.varies(one, column)]
         rest = replace(self, taken=[*self.taken, *alike])
         yield from rest.choices(keys, as_traits, f"{label}; average over {column!r}")
+
+    def averaged(self, keys: Keys, label: str) -> Choice:
+        if column := keys.get("trait_column"):  # only the traits that these rows still have
+            keys = keys | trait_keys(of_values(self.table.texts(column)))
+        return Choice(label, keys | ({"single_ratings": True} if self.are_single else {}))
 
 
 def ask_rows(ratings: Ratings, where: Keys, draft: Draft) -> None:
@@ -145,18 +170,20 @@ def _ask_split(ratings: Ratings, column: str, where: Keys, draft: Draft) -> None
     source, *others = traits.values()
     is_settled = others or traits_in(source) or draft.has("traits") or "rating_column" in draft.keys
     as_traits = None if is_settled else {} if ratings.is_wide else {"rating_column": source}
-    *choices, last = islice(ratings.choices({"where": where}, as_traits), 4 * MOST_CHOICES)
-    choices = [*choices[: MOST_CHOICES - 1], last]
+    choices = list(islice(ratings.choices({"where": where}, as_traits), MOST_CHOICES))
+    if len(choices) == MOST_CHOICES:
+        choices[-1] = ratings.averaged({"where": where}, "average over all of these")
     if all("single_ratings" in choice.keys for choice in choices):  # so it is written only once
         choices = [one.without(["single_ratings"]) for one in choices]
     if not (is_settled or draft.can_ask):
         # Some choices replace the traits, so each must bring its own.
         draft.drop("traits")
         choices = [Choice(one.label, {"traits": traits} | one.keys) for one in choices]
-    question = f"Rows about the same photo differ in {column!r}. Which ratings belong together?"
+    question = f"The rows differ in {column!r}. Which ratings belong together?"
     chosen = choices[draft.choose(question, choices, ["where"])]
     if "trait_column" in chosen.keys and not draft.is_open("where"):
-        choose_traits(of_values(ratings.table.texts(chosen.keys["trait_column"])), draft)
+        rows = chosen_rows(ratings.table, TableOptions(where=chosen.keys["where"]))
+        choose_traits(of_values(rows.texts(chosen.keys["trait_column"])), draft)
 
 
 def ask_marked(table: Table, draft: Draft) -> None:

@@ -11,7 +11,7 @@ from raytraits.data.starter.draft import FEW, Choice, Draft, some
 from raytraits.data.text import as_number
 
 MISSING_CODES = (99, 999, 9999, -9, -99, -999)
-USUAL_SCALES = (
+USUAL_SCALES = [
     (1, 7),
     (1, 5),
     (1, 9),
@@ -22,43 +22,47 @@ USUAL_SCALES = (
     (0, 1),
     (-1, 1),
     (0, 100),
-)
+]
 # With this many single ratings, and this share of them at each end, a wider scale would show.
 FEWEST_RATINGS, LEAST_AT_EACH_END = 200, 0.01
 
 
-def ask_scale(table: Table, rated: list[int], draft: Draft) -> None:
-    cells = table.cells[rated].melt().value.value_counts(sort=False)
-    numbers = pd.Series([table.read(str(cell)) for cell in cells.index], dtype=object)
-    worded = [
-        str(cell) for cell, number in zip(cells.index, numbers, strict=True) if number is None
-    ]
-    counts = cells.groupby(numbers.astype(float).to_numpy()).sum()
+def ask_scale(table: Table, by_trait: list[pd.DataFrame], draft: Draft) -> None:
+    """`by_trait` has the cells of `table` that hold each trait's ratings."""
+    answers = [cells.melt().value.value_counts(sort=False) for cells in by_trait]
+    texts = list(dict.fromkeys(str(text) for own in answers for text in own.index))
+    worded = [text for text in texts if table.read(text) is None]
+    numbers = {n for n in map(table.read, texts) if n is not None and not math.isnan(n)}
     if 0 < len(worded) <= FEW and not draft.has("answers"):
-        answered = _ask_answers(worded, list(counts.index), draft)
-        counts = counts.reindex(sorted({*counts.index, *answered}), fill_value=0)
-    counts = counts.drop(_ask_codes([float(number) for number in counts.index], draft))
+        numbers.update(_ask_answers(worded, sorted(numbers), draft))
+    numbers.difference_update(_ask_codes(sorted(numbers), draft))
     if draft.has("scale"):
         draft.write({"scale": None})
         return
-    low, high = (float(counts.index.min()), float(counts.index.max())) if len(counts) else (1, 7)
-    whole = all(value % 1 == 0 for value in counts.index)
+    low, high = min(numbers, default=1), max(numbers, default=7)
+    whole = all(number % 1 == 0 for number in numbers)
     scales = _fitting_scales(low, high, whole)
     question = "What were the lowest and highest possible ratings?"
-    question += f" Yours run from {low:g} to {high:g}." if len(counts) else ""
+    question += f" Yours run from {low:g} to {high:g}." if numbers else ""
+    # A gap may hide a code for no answer, or choices that the survey tool numbered anew.
+    points = range(int(low), int(high)) if numbers and whole and high - low <= FEW else ()
+    if unused := [point for point in points if point not in numbers]:
+        question += f" Nobody gave {some(unused)}."
     if draft.can_ask:
         answer = prompts.text(
             question, "{:g} to {:g}".format(*scales[0]), lambda typed: _problem(typed, low, high)
         )
         draft.write({"scale": _ends(answer)}, "The lowest and highest possible rating.")
         return
-    at_ends = (
-        counts.sum() >= FEWEST_RATINGS
-        and min(counts[low], counts[high]) >= LEAST_AT_EACH_END * counts.sum()
-    )
-    proven = whole and not worded and at_ends and (low, high) in USUAL_SCALES
+    at_ends = all(_reaches(own.groupby(table.read).sum(), low, high) for own in answers)
+    proven = whole and not (worded or unused) and at_ends and (low, high) in USUAL_SCALES
     why = "Raters used both ends of this scale." if proven else ""
     draft.choose(question, [Choice(why, {"scale": list(one)}) for one in scales], ["scale"], proven)
+
+
+def _reaches(counts: pd.Series, low: float, high: float) -> bool:
+    least = min(counts.get(low, 0), counts.get(high, 0))
+    return bool(counts.sum() >= FEWEST_RATINGS and least >= LEAST_AT_EACH_END * counts.sum())
 
 
 def _fitting_scales(low: float, high: float, whole: bool) -> list[tuple[float, float]]:
@@ -102,15 +106,11 @@ def _ask_answers(worded: list[str], numbers: list[float], draft: Draft) -> list[
     def problem(typed: str) -> str | None:
         return None if typed == "-" or as_number(typed) is not None else "Type a number, or -."
 
-    others = f" The others are {some([*(f'{n:g}' for n in numbers), *worded], FEW)}."
-    typed = {
-        word: prompts.text(
-            f"Which number is {word!r}? Type - if it is no rating.{'' if number else others}",
-            "",
-            problem,
-        )
-        for number, word in enumerate(worded)
-    }
+    typed: dict[str, str] = {}
+    others = f" The others are {some([*map(_plain, numbers), *worded], FEW)}."
+    for word in worded:
+        question = f"Which number is {word!r}? Type - if it is no rating."
+        typed[word] = prompts.text(question + ("" if typed else others), "", problem)
     answers = {word: _plain(n) for word, one in typed.items() if (n := as_number(one)) is not None}
     if absent := [word for word in typed if word not in answers]:
         draft.write({"missing": absent})

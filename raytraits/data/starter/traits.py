@@ -1,12 +1,14 @@
 """Asks which columns hold ratings, and of what."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from raytraits.data import text
+from raytraits.data.photos import fits
 from raytraits.data.ratings.table import FILE, Table
 from raytraits.data.ratings.trait_rows import misspellings
 from raytraits.data.starter import prompts
@@ -52,14 +54,12 @@ def ask_traits(naming: Naming, table: Table, rater: str | None, draft: Draft) ->
         keys, values = sorting
         if not naming.families and not draft.has("rating_column"):
             choices = [Choice(one.label, {"rating_column": one.source}) for one in options]
-            draft.choose(
-                "Which column holds the ratings?",
-                choices[:MOST_CANDIDATES],
-                ["rating_column"],
-                _is_alone(options),
-            )
+            question = "Which column holds the ratings?"
+            draft.choose(question, choices[:MOST_CANDIDATES], ["rating_column"], _is_alone(options))
         draft.write(keys, "Says which trait was rated.")
         options = values
+    elif by_rows and table.has(FILE) and "sheet" not in draft.keys:
+        _ask_files(list(table.texts(FILE).unique()), draft)
     choose_traits(options, draft)
 
 
@@ -70,14 +70,13 @@ def choose_traits(options: list[Rated], draft: Draft) -> None:
         return
     plain = [one for one in options if one.trait]
     best = [one for one in plain if one.trait in text.USUAL_TRAITS] or plain
-    proven = len({one.trait for one in best}) == len(best) if best else _is_alone(options)
+    # Beside trust_f, trust_m is no mean.
+    about = Counter(one.trait or "".join(traits_in(one.source)) for one in options if one.likely)
+    proven = all(about[str(one.trait)] == 1 for one in best) if best else _is_alone(options)
     best = list({one.trait: one for one in reversed(best)}.values())[::-1] or options[:1]
     if draft.can_ask:
-        ticked = prompts.tick(
-            "Which hold the ratings?",
-            [one.label for one in options],
-            list(map(options.index, best)),
-        )
+        labels = [one.label for one in options]
+        ticked = prompts.tick("Which hold the ratings?", labels, list(map(options.index, best)))
         names: dict[str, Rated] = {}
         for one in (options[number] for number in ticked):
             taken = [name for name, other in names.items() if not _are_blocks(one, other)]
@@ -150,44 +149,47 @@ def _as_given(given: dict[str, str] | list[str] | str, options: list[Rated]) -> 
 def _of_columns(table: Table, image_column: str, rater: str | None) -> list[Rated]:
     names = table.texts(image_column)
     repeated = len(names) >= 1.5 * names.nunique()
+    columns = rating_columns(table, names != "", [image_column, rater])
+    # Among single ratings, a value that is fixed for each photo or rater may only describe them.
+    units = [image_column, *filter(None, [rater])] if repeated else []
+    fixed = {column for column in columns if not all(table.varies(column, u) for u in units)}
+    has_answers = any(map(is_rating_name, {*columns} - fixed))
     options = []
-    for column in rating_columns(table, names != "", [image_column, rater]):
+    for column in sorted(columns, key=lambda one: (not is_rating_name(one), one in fixed)):
         cells = [cell for cell in table.texts(column).unique() if cell]
         question = table.questions.get(table.position(column), "")
-        likely = not says(column, text.NOT_A_RATING)
-        likely &= is_rating_name(column) or not repeated or table.varies(column, image_column)
-        trait = (
-            (plain_trait(column) or plain_trait(question))
-            if likely and not {*cells} <= {"0", "1"}
-            else None
-        )
+        likely = is_rating_name(column) or not (column in fixed or says(column, text.NOT_A_RATING))
+        is_plain = likely and not (column in fixed and has_answers) and not {*cells} <= {"0", "1"}
+        trait = (plain_trait(column) or plain_trait(question)) if is_plain else None
         options.append(Rated(column, f"{column}: {some(cells, 4)}", trait, likely))
     if not options:
         raise RaytraitsError(
             f"No column of {table.origin} holds ratings in the rows where {image_column!r} names "
             "a photo. They may be numbers, choices such as '7 - Very much', or inside JSON."
         )
-    return sorted(options, key=lambda one: (not one.likely, not is_rating_name(one.source)))
+    return sorted(options, key=lambda one: not one.likely)
 
 
 def _of_family(naming: Naming, filling: str) -> Rated:
     table, family = naming.table, naming.families[filling]
     headers = [table.header[at] for at in family.names]
-    first = min(family.names)
-    question = table.questions.get(first, "")
-    parts = [
-        part for part in question.split(" - ") if part and family.names[first] not in part.split()
-    ]
+    asked = [_question(table, at, name) for at, name in family.names.items()]
+    # Columns whose headers are alike may still ask different things.
+    pairs = zip(asked, family.names.values(), strict=True)
+    agree = len({frozenset(words(one)).difference(words(name)) for one, name in pairs}) == 1
     own = " ".join(word for word in words(filling or family.text) if not says(word, text.RATER))
-    trait = (
-        plain_trait(filling or family.text)
-        or plain_trait(own)
-        or plain_trait(parts[-1] if parts else "")
-    )
-    about = f"{some(headers, 2)} ({some(parts[-1:])})" if parts else some(headers, 2)
+    trait = plain_trait(filling or family.text) or plain_trait(own) or plain_trait(asked[0])
+    about = f"{some(headers, 2)} ({some(asked)})" if any(asked) else some(headers, 2)
+    about += "" if agree else ", which would average different questions"
     label = f"{about}: {some(table.cells[list(family.names)].melt().value.unique(), 4)}"
     photos = frozenset(family.names.values() if naming.column is None else ())
-    return Rated(filling, label, trait, True, (*headers, family.text.strip("_ -.")), photos)
+    names = (*headers, family.text.strip("_ -."))
+    return Rated(filling, label, trait if agree else None, agree, names, photos)
+
+
+def _question(table: Table, column: int, photo: str) -> str:
+    parts = table.questions.get(column, "").split(" - ")
+    return next((part for part in reversed(parts) if photo not in part.split()), "")
 
 
 def _are_blocks(one: Rated, other: Rated) -> bool:
@@ -216,14 +218,12 @@ def _sorting(naming: Naming, table: Table, draft: Draft) -> tuple[Keys, list[Rat
     if column := draft.given.get("trait_column"):
         return {"trait_column": column}, of_values(table.texts(column))
     if table.has(FILE) and not draft.has("sheet"):
-        spelt = [
-            word for file in table.texts(FILE).unique() for word in words(file) if traits_in(word)
-        ]
-        if len({trait for word in spelt for trait in traits_in(word)}) > 1:
-            options = [
-                Rated(word, f"the tables named *{word}*", plain_trait(word))
-                for word in dict.fromkeys(spelt)
-            ]
+        files = table.texts(FILE).unique()
+        spelt = dict.fromkeys(word for file in files for word in words(file) if traits_in(word))
+        # *trust* would also take the files named untrustworthy.
+        exact = all((word in fold(f)) == (word in words(f)) for word in spelt for f in files)
+        if exact and len(traits_in(" ".join(spelt))) > 1:
+            options = [Rated(one, f"the tables named *{one}*", plain_trait(one)) for one in spelt]
             return {"sheet": f"*{EACH_TRAIT}*"}, options
     for column in table.unique_columns:
         values = table.texts(column).unique()
@@ -232,6 +232,24 @@ def _sorting(naming: Naming, table: Table, draft: Draft) -> tuple[Keys, list[Rat
             if named or len({plain_trait(value) for value in values} - {None}) > 1:
                 return {"trait_column": column}, of_values(table.texts(column))
     return None
+
+
+def _ask_files(files: list[str], draft: Draft) -> None:
+    """Words in which the files' names differ may be raters' names, or may say what was asked."""
+    paths = [fold(file.rpartition(".")[0]) for file in files]
+    counts = Counter(word for path in paths for word in dict.fromkeys(words(path)))
+    choices = []
+    for word, count in counts.most_common():
+        is_id = len(word) < 3 or re.fullmatch("[a-f]+", word)
+        if count < len(files) and not is_id:
+            is_first = any(path.startswith(word) for path in paths)
+            glob = f"{word}[!a-z]*" if is_first else f"*[!a-z]{word}[!a-z]*"
+            own = some(file for file in files if fits(file, glob))
+            choices.append(Choice(f"only those named {word}: {own}", {"sheet": glob}))
+    if choices:
+        every = Choice(f"all {len(files):,}, since they answer one question", {"sheet": "*"})
+        question = f"The files are named {some(files)}. Which belong together?"
+        draft.choose(question, [every, *choices[:MOST_CANDIDATES]], ["sheet"])
 
 
 def of_values(values: pd.Series) -> list[Rated]:
