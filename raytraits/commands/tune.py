@@ -132,31 +132,39 @@ def _search(
     from raytraits.search.selection import combine
     from raytraits.search.trials import search_cell
 
-    study, cells, searches = plan.study, [], []
+    study = plan.study
+    parents = {key: outcome.model for key, outcome in pretrained.items() if outcome.model}
 
     def record(cell: "Cell", result: FoldResult) -> None:
         collector.add(cell, result)
         tracker.finish_fold(cell.arm, cell.fold, result, collector.fold_scores(cell.arm, cell.fold))
 
+    def search(cells: list["Cell"]) -> None:
+        searches = [
+            search_cell(study, cell, plan.shapes[cell.arm.model], plan.fit_jobs, log)
+            for cell in cells
+            for log in [partial(tracker.log_trial, cell.arm, cell.fold)]
+        ]
+        fits = sum(study.trials + 1 + len(cell.fewer) for cell in cells)
+        with compute.progress.phase("Tuning", fits, "fits") as phase:
+            queue = JobQueue(searches, store, phase, lambda at, result: record(cells[at], result))
+            run_in_driver(queue, plan.targets, parents, compute)
+            if not queue.done:  # Ray starts only if there is work for it
+                compute.start()
+                from raytraits.runtime.tune import run_experiments
+
+                placements = plan.placements(compute.hardware, compute.gpu_bytes)
+                run_experiments(queue, plan.targets, parents, placements, compute)
+
+    # Closed-form fits are so much quicker that they would spoil the estimate of the time left.
+    by_speed: dict[bool, list[Cell]] = {True: [], False: []}
     for cell in plan.trained_cells:
         if failure := why_pretraining_failed(plan.chains[cell.arm], pretrained):
             record(cell, FoldResult([], None, Outcome("failed", failure)))
-            continue
-        shape, log = plan.shapes[cell.arm.model], partial(tracker.log_trial, cell.arm, cell.fold)
-        cells.append(cell)
-        searches.append(search_cell(study, cell, shape, plan.fit_jobs, log))
-
-    fits = sum(study.trials + 1 + len(cell.fewer) for cell in cells)
-    parents = {key: outcome.model for key, outcome in pretrained.items() if outcome.model}
-    with compute.progress.phase("Tuning", fits, "fits") as phase:
-        queue = JobQueue(searches, store, phase, lambda at, result: record(cells[at], result))
-        run_in_driver(queue, plan.targets, parents, compute)
-        if not queue.done:  # Ray starts only if there is work for it
-            compute.start()
-            from raytraits.runtime.tune import run_experiments
-
-            placements = plan.placements(compute.hardware, compute.gpu_bytes)
-            run_experiments(queue, plan.targets, parents, placements, compute)
+        else:
+            by_speed[cell.leaves_people_out].append(cell)
+    for cells in filter(None, by_speed.values()):
+        search(cells)
 
     for cell in plan.cells:
         if arms := study.members(cell.arm):
