@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
     from raytraits.prepare.face_set import FaceSet
 
+MOST_LABELS = 6
+
 
 def check(
     study: str | Path,
@@ -104,6 +106,7 @@ def check(
         stages=len(plan.stages),
         trials=len(plan.trained_cells) * parsed.trials,
         refits=len(plan.trained_cells),
+        curve_fits=sum(len(cell.fewer) for cell in plan.trained_cells),
         cores=cores,
         seconds=seconds,
         notice=parsed.notice,
@@ -125,6 +128,7 @@ class CheckResult:
     stages: int
     trials: int
     refits: int
+    curve_fits: int
     cores: int
     seconds: tuple[float, float]
     notice: str
@@ -133,7 +137,10 @@ class CheckResult:
         from raytraits.results.raters import in_brief
 
         yield Text("\nLabels of the kept photos (traits on 1-7, attributes 0 or 1)", style="bold")
-        labels = self.labels.reset_index(names=["set", "label"]).to_dict("records")
+        # The target comes first. A source's many labels would bury its few.
+        every = self.labels.reset_index(names=["set", "label"])
+        shown = (every["set"] == every["set"][0]) | (every.groupby("set").cumcount() < MOST_LABELS)
+        labels = every[shown].to_dict("records")
         yield _table(
             ["data set", "label", "photos", "lowest", "mean", "highest"],
             [
@@ -142,6 +149,8 @@ class CheckResult:
                 for row in labels
             ],
         )
+        for name, count in every["set"][~shown].value_counts().items():
+            yield Text(f"{name} has {count} more labels, which are in faces.csv.")
         if (reliability := in_brief(self.raters)).rows:
             yield reliability
         yield Text("\nTest folds", style="bold")
@@ -149,10 +158,12 @@ class CheckResult:
             ["fold", "photos", "people", "photos of people also in training"],
             [[f"{number:,}" for number in row] for row in self.folds.itertuples()],
         )
+        curve = f", {self.curve_fits:,} for the learning curve" if self.curve_fits else ""
         (least, most), cores = map(_duration, self.seconds), counted(self.cores, "CPU core")
         yield Text(
-            f"\n{self.stages + self.trials + self.refits:,} fits: {self.stages} pretraining "
-            f"stages, {self.trials:,} trials and {self.refits} final models.\n"
+            f"\n{self.stages + self.trials + self.refits + self.curve_fits:,} fits: "
+            f"{self.stages} pretraining stages, {self.trials:,} trials{curve} and {self.refits} "
+            "final models.\n"
             f"Roughly {least if least == most else f'{least} to {most}'} on {cores} like this "
             "machine's, if no fit is cached."
         )

@@ -78,6 +78,10 @@ class Shape:
         """As `fit`, but it may hand out checkpoints and go on from one."""
         return self.fit(fit, inputs, parent, device)
 
+    def merge(self, models: list[Model]) -> list[tuple[Model, float]]:
+        """Return any models, with their shares, that are to be stored in place of the folds'."""
+        return []
+
     def one_pass(self, fit: Fit, inputs: Inputs, device: "device") -> Callable[[], object]:
         """Return a function that goes over the training faces once, for `check` to time."""
         return lambda: self.fit(fit, inputs, None, device)

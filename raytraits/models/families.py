@@ -58,7 +58,7 @@ class RidgeShape(Shape):
     """Ridge regression, solved in closed form. Its settings decide whether it has a kernel."""
 
     stored_as = "ridge"
-    version = 2
+    version = 3
     libraries = ("numpy", "scipy")
     closed_form = True
 
@@ -78,6 +78,12 @@ class RidgeShape(Shape):
         from raytraits.models.training.ridge import predict
 
         return predict(model, inputs, rows)
+
+    def merge(self, models: list[Model]) -> list[tuple[Model, float]]:
+        """A head's weights are a mix of its faces' embeddings, and many mixes can be unmixed."""
+        from raytraits.models.training.ridge import merge
+
+        return merge(models) if isinstance(self.reads, Embedding) else []
 
     def cpu_bytes(self, faces: int) -> int:
         return faces * (200_000 + 40 * faces if isinstance(self.reads, Embedding) else 50_000)

@@ -39,7 +39,7 @@ class OneStepSettings:
 
 @dataclass(frozen=True)
 class RidgeSettings(OneStepSettings):
-    """The factor multiplies the penalty that best predicts people who are left out."""
+    """The factor multiplies the penalties, once their marginal likelihood has weighted them."""
 
     penalty_factor: float = field(default=1.0, metadata={"gt": 0})
 

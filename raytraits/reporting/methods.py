@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from raytraits.data.text import loose_id
 from raytraits.models.base import in_words
-from raytraits.models.settings import OVER_TRIAL_0, SCALE
+from raytraits.models.settings import OVER_ALL_PEOPLE, OVER_TRIAL_0, SCALE
 from raytraits.reporting.rater_section import for_methods
 from raytraits.reporting.references import encoders_in
 from raytraits.results.answer import counted, label
@@ -146,6 +146,11 @@ def _search(results: Results) -> Iterator[str]:
         yield "In each fold, the arm with the lowest validation loss was selected."
         if "arm_loss" in trials:
             yield "For this, each person was predicted by the trial that did best on the others."
+            if len(set(map(study.leaves_people_out, study.arms))) > 1:
+                yield (
+                    "However, a network replaced the best closed-form arm only if it led by "
+                    f"{OVER_ALL_PEOPLE} standard error on the validation data."
+                )
     if results.failures:
         yield f"These arms failed and have no scores: {in_words(list(results.failures))}."
 

@@ -118,7 +118,7 @@ def what_was_selected(study: Study, trials: pd.DataFrame, task: str) -> str:
     counts: dict[Any, int] = picks[["model", "regime"]].value_counts().to_dict()
     named = [f"{label(study, *arm)} in {counted(n, 'fold')}" for arm, n in counts.items()]
     return (
-        'The row "selected" takes the arm with the lowest validation loss in each fold: '
+        'The row "selected" takes the arm that did best in validation in each fold: '
         f"{in_words(named)}."
     )
 

@@ -4,13 +4,17 @@ On a hundred faces, such a fit takes less time than Ray needs to hand it to an a
 """
 
 import time
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 import psutil
 from threadpoolctl import threadpool_limits
 
+from raytraits.errors import RaytraitsError
 from raytraits.models.fit import Model, Outcome
 from raytraits.runtime.compute import Compute
 from raytraits.store.arrays import InputArrays
@@ -49,19 +53,32 @@ def run_in_driver(
     threads = max(1, min(compute.hardware.cpus, MOST_THREADS, room))
     running: dict[Future[Outcome], Job] = {}
     # One thread per fit: the numbers then do not depend on how many cores there are.
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+    with threadpool_limits(1), ExitStack() as stack:
+        stack.callback((pool := ThreadPoolExecutor(threads)).shutdown, cancel_futures=True)
         while True:
             while len(running) <= threads and (job := queue.take(shapes)):
-                faces = arrays[job.fit.shape.reads].values
-                running[pool.submit(run_job, job, faces, parents, None)] = job
+                work = partial(run_job, job, arrays[job.fit.shape.reads].values, parents, None)
+                running[pool.submit(_attempt, work)] = job
             if not running:
                 return
             for done in wait(running, return_when=FIRST_COMPLETED).done:
-                queue.finish(running.pop(done), replace(done.result(), places=DRIVER))
+                queue.finish(running.pop(done), done.result())
 
 
 def run_stage_in_driver(job: Job, arrays: InputArrays, parent: Model | None) -> Outcome:
-    shape, no_device = job.fit.shape, None
+    shape, no_device = job.fit.shape, cast(Any, None)
+    faces = arrays[shape.reads].values
     with threadpool_limits(1):
-        outcome = shape.pretrain(job.fit, arrays[shape.reads].values, parent, no_device, None, None)  # type: ignore[arg-type]
-    return replace(outcome, places=DRIVER)
+        return _attempt(partial(shape.pretrain, job.fit, faces, parent, no_device, None, None))
+
+
+def _attempt(work: Callable[[], Outcome]) -> Outcome:
+    """A fit that crashes has failed, as it would on an actor, and the study goes on."""
+    try:
+        return replace(work(), places=DRIVER)
+    except RaytraitsError:
+        raise
+    except Exception as error:
+        from raytraits.runtime.attempts import cause_of  # this imports Ray
+
+        return Outcome("failed", cause_of(error).text, places=DRIVER)

@@ -17,7 +17,7 @@ from raytraits.models.readings import Reading
 from raytraits.models.training.gpus import check_gpus, open_gpu, use_repeatable_arithmetic
 from raytraits.runtime.hardware import INPUTS_SHARE
 from raytraits.runtime.sharing import SharedInputs
-from raytraits.store.fits import LIBRARIES, VERSIONS
+from raytraits.store.fits import NODE_LIBRARIES, VERSIONS
 
 # For trying out placement: Ray reserves GPUs that do not exist, and the CPU computes.
 LOGICAL_GPUS = "RAYTRAITS_LOGICAL_GPUS"
@@ -49,7 +49,7 @@ def prepare_worker(driver_versions: tuple[object, ...]) -> torch.device:
     node = ray.util.get_node_ip_address()
     if driver_versions != VERSIONS:
         raise RaytraitsError(
-            f"Node {node} has method, embedding, {', '.join(LIBRARIES)} versions {VERSIONS}, "
+            f"Node {node} has method, embedding, {', '.join(NODE_LIBRARIES)} versions {VERSIONS}, "
             f"but the driver has {driver_versions}. Install the same raytraits on every node."
         )
     if platform.libc_ver()[0] == "glibc":

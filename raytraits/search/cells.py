@@ -70,7 +70,8 @@ def plan_cell(
 
     inner, held = map(examples, hold_out(groups[rows], study.validation_share, seed))
     whole, left_out, fewer = examples(np.arange(len(rows))), study.leaves_people_out(arm), {}
-    if study.kind(arm.model).leaves_people_out and arm.task == "regression":
+    has_curve = arm.task == "regression" and study.folds_by == "person"
+    if has_curve and study.kind(arm.model).leaves_people_out:
         people, size = (
             np.random.default_rng(seed).permutation(np.unique(groups[rows])),
             FEWEST_ON_CURVE,

@@ -1,13 +1,16 @@
 """Writes a finished study's results folder: its tables, history, provenance and models."""
 
 import platform
+from collections import defaultdict
 from dataclasses import asdict, astuple
 from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import cv2
 import dlib
+import numpy as np
 import pandas as pd
 
 from raytraits.data.faces import measures
@@ -27,7 +30,7 @@ from raytraits.results.stored import Stored, kept_faces
 from raytraits.search.cells import seen_people
 from raytraits.search.collector import Collector
 from raytraits.search.plan import Plan
-from raytraits.statistics.folds import Fold
+from raytraits.statistics.folds import FoldId
 from raytraits.statistics.margins import margins, unlearnt
 from raytraits.statistics.raters import describe_raters
 from raytraits.statistics.scores import ARM
@@ -129,9 +132,7 @@ def _stage(name: str, outcome: Outcome) -> dict[str, Any]:
 
 def _write_models(stored: Stored, collector: Collector, plan: Plan) -> None:
     folder, study, data, folds = stored.folder / "models", stored.study, plan.data, plan.folds
-    for arm, fold, model in collector.models():
-        bundle.write_model(folder / _file(arm, fold), model, fold.thresholds.tolist(), study.notice)
-
+    files_of = _write_arms(folder, collector, plan)
     arrays = {
         f"photos/{name}": fingerprints(patches_of(faces.kept.photo))
         for name, faces in data.sets.items()
@@ -145,7 +146,10 @@ def _write_models(stored: Stored, collector: Collector, plan: Plan) -> None:
     for key, rows in predictions[predictions.regime != FLOOR].groupby(ARM, sort=False):
         arm = Arm(*key)  # type: ignore[arg-type]
         shares = [(one, f, share) for f in folds for one, share in collector.shares(arm, f).items()]
-        files = {_file(one, fold): share / len(folds) for one, fold, share in shares}
+        files: dict[str, float] = defaultdict(float)
+        for one, fold, share in shares:
+            for file, part in files_of[one, fold.id].items():
+                files[file] += part * share / len(folds)
         # Even a member with no weight has helped to decide the other members' weights.
         trained = study.trained_on(arm) if arm.model in study.models else []
         trained += [name for one, _, _ in shares for name in study.trained_on(one)]
@@ -153,7 +157,7 @@ def _write_models(stored: Stored, collector: Collector, plan: Plan) -> None:
             arm.model,
             arm.task,
             arm.regime,
-            files,
+            dict(files),
             list(dict.fromkeys(trained)),
             margins(rows),
             unlearnt(rows, floors[floors.task == arm.task]),
@@ -168,6 +172,26 @@ def _write_models(stored: Stored, collector: Collector, plan: Plan) -> None:
     bundle.write_index(folder, about, entries)
 
 
+def _write_arms(
+    folder: Path, collector: Collector, plan: Plan
+) -> dict[tuple[Arm, FoldId], dict[str, float]]:
+    """Write every arm's models, and return the files that stand for each fold, with shares."""
+    files, notice = {}, plan.study.notice
+    for arm, found in groupby(collector.models(), lambda one: one[0]):
+        _, folds, models = zip(*found, strict=True)
+        merged, shares = plan.shapes[arm.model].merge(list(models)), {}
+        for number, (model, share) in enumerate(merged):
+            shares[file := f"{arm}/folds-averaged-{number}.safetensors"] = share
+            thresholds = np.mean([fold.thresholds for fold in folds], 0)
+            bundle.write_model(folder / file, model, thresholds.tolist(), notice)
+        for fold, model in zip(folds, models, strict=True):
+            file = f"{arm}/repeat-{fold.id.repeat}-fold-{fold.id.number}.safetensors"
+            files[arm, fold.id] = shares or {file: 1.0}
+            if not merged:
+                bundle.write_model(folder / file, model, fold.thresholds.tolist(), notice)
+    return files
+
+
 def _weights(study: Study, collector: Collector) -> pd.DataFrame:
     """List the weights of the models that read measures, per standard deviation of each."""
     rows = [
@@ -178,7 +202,3 @@ def _weights(study: Study, collector: Collector) -> pd.DataFrame:
         for measure, weight in zip(measures.NAMES, column, strict=True)
     ]
     return pd.DataFrame(rows, columns=[*ARM, "repeat", "fold", "trait", "measure", "weight"])
-
-
-def _file(arm: Arm, fold: Fold) -> str:
-    return Path(str(arm), f"repeat-{fold.id.repeat}-fold-{fold.id.number}.safetensors").as_posix()

@@ -114,7 +114,8 @@ def pretrain(
     outcomes = {key: outcome for key in jobs if (outcome := store.outcome(key))}
     if solved := [job for job in _unfinished(jobs.values(), outcomes) if job.fit.shape.closed_form]:
         with compute.progress.phase("Fitting the sources", len(solved), "stages") as phase:
-            for job in solved:
+            while solved := _unfinished(solved, outcomes):
+                job = solved[0]
                 parent = outcomes[job.parent].model if job.parent else None
                 outcomes[job.key] = run_stage_in_driver(job, arrays, parent)
                 store.save_outcome(job.key, outcomes[job.key])

@@ -29,7 +29,8 @@ def _version(library: str) -> str:
     return version(library).partition("+")[0]
 
 
-VERSIONS = METHOD_VERSION, EMBEDDING_VERSION, *map(_version, LIBRARIES)  # the same on every node
+NODE_LIBRARIES = *LIBRARIES, "numpy", "scipy"  # these must be the same on every node
+VERSIONS = METHOD_VERSION, EMBEDDING_VERSION, *map(_version, NODE_LIBRARIES)
 
 
 def embedding_method(reading: Embedding, device: str) -> str:

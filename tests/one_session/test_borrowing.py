@@ -9,6 +9,7 @@ import yaml
 
 import raytraits
 from raytraits.data.drawn.dataset import draw_dataset
+from raytraits.models.training import gaussian_process
 from raytraits.study.dataset import Drawn
 from raytraits.workspace import machine_folder
 from tests.studies import TASKS, edit_ratings, stored, write_study
@@ -85,6 +86,26 @@ def test_another_workspace_finds_omi_prepared_and_a_cluster_gives_the_drivers_nu
     for kind, entries in shared.items():
         assert len(entries) >= 75 and stored(machine_folder(), kind) == entries
         assert stored(tmp_path, kind) and not entries.keys() & stored(tmp_path, kind).keys()
+
+
+def test_a_trial_or_stage_that_crashes_does_not_end_the_study(
+    study, results, no_figures, monkeypatch
+):
+    solve = gaussian_process.leave_people_out
+
+    def crash(problem):
+        if problem.penalty_factor != 1:
+            raise np.linalg.LinAlgError("did not converge")
+        return solve(problem)
+
+    monkeypatch.setattr(gaussian_process, "leave_people_out", crash)
+    monkeypatch.setattr("raytraits.models.training.ridge.fit_stage", lambda *_: 1 / 0)
+    changes = {"seed": 1, "regimes": {"baseline": [], "serial": ["rated", "tags"]}}
+    changes |= {"tasks": ["regression"], "folds_by": "photo"}
+    again = raytraits.tune(study, out=study.parent / "runs", overrides=changes)
+    assert set(again.trials.status[again.trials.trial > 0]) == {"failed"}
+    assert list(again.failures) == ["landmarks-regression-serial"]
+    assert again.learning_curve.empty  # with folds by photo, its sizes would not be people
 
 
 def test_a_folds_ratings_move_none_of_its_predictions(results, study, no_figures):

@@ -91,7 +91,7 @@ def test_the_ensemble_is_its_members_weighed_as_recorded(results, task):
     np.testing.assert_allclose(own, total, atol=1e-5)
 
 
-@pytest.mark.parametrize("model", ["encoder", "finetune", "landmarks", "ensemble"])
+@pytest.mark.parametrize("model", ["neural", "finetune", "landmarks"])
 def test_predict_repeats_a_folds_predictions_from_a_copy_of_the_encoder(
     results, study, tmp_path, model
 ):
@@ -101,14 +101,26 @@ def test_predict_repeats_a_folds_predictions_from_a_copy_of_the_encoder(
     for entry in index["arms"].values():
         entry["files"] = {file: share for file, share in entry["files"].items() if "fold-0" in file}
     (models / "index.json").write_text(json.dumps(index))
-    expected = of(results.predictions, model).query("fold == 0 and trait == 'dominance'")[:5]
+    rows = of(results.predictions, model).query("fold == 0 and trait == 'dominance'")
+    expected = rows[rows.regime == rows.regime.iloc[0]][:5]
     photos = [study.parent / "photos" / image for image in expected.image]
     moved = (study.parent / "dino").rename(study.parent / "moved")
     try:
-        rated = raytraits.predict(tmp_path, photos, arm=model)
+        rated = raytraits.predict(tmp_path, photos, arm=f"{model} {rows.regime.iloc[0]}")
     finally:
         moved.rename(study.parent / "dino")
     np.testing.assert_allclose(rated.perceived_dominance, expected.prediction, atol=1e-3)
+
+
+def test_a_kernel_head_is_stored_once_and_serves_the_ensemble_too(results, study):
+    arms = json.loads((results.folder / "models/index.json").read_text())["arms"]
+    (file,) = (results.folder / "models/encoder-regression-tuned").iterdir()
+    assert arms["encoder-regression-tuned"]["files"] == {f"{file.parent.name}/{file.name}": 1}
+    assert all(sum(entry["files"].values()) == pytest.approx(1) for entry in arms.values())
+    faces = results.stored.target_faces[:30]
+    photos = [study.parent / "photos" / image for image in faces.index]
+    rated = raytraits.predict(results.folder, photos, arm="ensemble")
+    assert np.corrcoef(rated.perceived_trustworthiness, faces.trustworthiness)[0, 1] > 0.7
 
 
 def test_a_test_folds_ratings_move_no_prediction_of_it_and_nothing_is_embedded_twice(

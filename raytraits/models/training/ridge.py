@@ -7,6 +7,7 @@ is again one set of weights, and a stored model needs neither the source nor any
 
 import math
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -31,10 +32,11 @@ SHARED_BYTES = 700_000_000  # of features and kernels, which the trials of a fol
 def fit_head(fit: Fit, inputs: Inputs, parent: Model | None) -> Outcome:
     head = _Head(fit, inputs, parent)
     slope, offset = np.ones_like(head.centre), head.centre
-    if fit.leaves_people_out or fit.task == "classification":
+    if fit.task == "classification":
+        left_out, apart = head.leave_people_out(), head.people if fit.leaves_people_out else None
+        slope, offset = _to_logits(left_out, head.labels, apart)
+    elif fit.leaves_people_out:
         left_out = head.leave_people_out()
-        if fit.task == "classification":
-            slope, offset = _to_logits(left_out, head.labels)
     if fit.leaves_people_out:
         predictions = _as_predictions(fit.task, left_out * slope + offset)
         loss = float(face_losses(fit.task, predictions, fit.training.labels).mean())
@@ -45,7 +47,7 @@ def fit_head(fit: Fit, inputs: Inputs, parent: Model | None) -> Outcome:
 
 def fit_stage(fit: Fit, inputs: Inputs, parent: Model | None) -> Outcome:
     """Learn each label in its own set's standard deviations, and keep `parent`'s other outputs."""
-    whole, scale = fit.training, parent.weights["scale"] if parent else None
+    whole, scale = fit.training, None
     assert whole.people is not None and whole.sets is not None
     labels = np.empty_like(whole.labels)
     for own in (whole.sets == number for number in np.unique(whole.sets)):
@@ -73,6 +75,19 @@ def fit_stage(fit: Fit, inputs: Inputs, parent: Model | None) -> Outcome:
 
 def predict(model: Model, inputs: Inputs, rows: Rows) -> Labels:
     return _as_predictions(model.task, features.outputs(model.weights, inputs, rows))
+
+
+def merge(models: list[Model]) -> list[tuple[Model, float]]:
+    """Average the folds' heads. Those that read other layers stay apart."""
+    alike = defaultdict(list)
+    for model in models:
+        alike[model.weights["layers"].item()].append(model.weights)
+    merged = []
+    for heads in alike.values():
+        weights = {name: np.mean([one[name] for one in heads], 0) for name in heads[0]}
+        weights["layers"] = heads[0]["layers"]
+        merged.append((replace(models[0], weights=weights), len(heads) / len(models)))
+    return merged
 
 
 def _learnt(weights: Arrays) -> list[str]:
@@ -125,13 +140,12 @@ class _Head:
         self._factor = settings.penalty_factor
         self._layers = 1 + settings.top_layers if isinstance(settings, LayerSettings) else 0
         raw = features.chosen(inputs, self._faces.rows, self._layers)
-        # A stage's weights are per its own standard deviations, and around any set's own mean.
-        scale = parent.weights["scale"] if parent else scale
+        kernel = isinstance(settings, KernelSettings)
+        # A large source knows an embedding's spread better. But a measure such as a colour may
+        # hardly vary in the source, and would then swamp all others.
+        scale = parent.weights["scale"] if parent and kernel else scale
         # Only weights need the products themselves, and a trial makes none of its own.
-        hashed, kernel = (
-            bool(parent) or not fit.leaves_people_out,
-            isinstance(settings, KernelSettings),
-        )
+        hashed = bool(parent) or not fit.leaves_people_out
         self._design = _design(raw, self._faces.sets, scale, kernel, hashed)
         values = self._design.blocks["weights"]
         self._variances = {"weights": len(raw) / (np.square(values).sum(dtype=float) or 1)}
@@ -142,6 +156,7 @@ class _Head:
             self._variances["products"] = settings.gamma
         self.labels = self._faces.labels.astype(float)
         self.centre = mean_of(self.labels)
+        self.people = np.arange(len(raw)) if self._faces.people is None else self._faces.people
 
         theirs, borrowed = parent.outputs if parent else (), np.zeros((len(raw), 0))
         if parent:
@@ -183,7 +198,6 @@ class _Head:
     def _problems(self) -> Iterator[tuple[Rows, Rows, Problem]]:
         """Traits that the same faces are rated on share one problem."""
         known, design, variances = ~np.isnan(self.labels), self._design, self._variances
-        people = np.arange(len(known)) if self._faces.people is None else self._faces.people
         for rated in {one.tobytes(): one for one in known.T if one.any()}.values():
             faces, traits = np.flatnonzero(rated), np.flatnonzero((rated == known.T).all(1))
             if design.kernels:
@@ -198,7 +212,7 @@ class _Head:
             yield (
                 faces,
                 traits,
-                Problem(own, people[faces], targets, attributes, same, self._factor),
+                Problem(own, self.people[faces], targets, attributes, same, self._factor),
             )
 
 
@@ -206,10 +220,24 @@ def _as_predictions(task: Task, outputs: Floats) -> Labels:
     return (outputs.clip(*SCALE) if task == "regression" else expit(outputs)).astype(np.float32)
 
 
-def _to_logits(scores: Floats, classes: Floats) -> tuple[Floats, Floats]:
-    """The slope and offset of a linear discriminant on the scores of people who were left out."""
-    lower, upper = (mean_of(np.where(classes == c, scores, np.nan)) for c in (0, 1))
-    variance = mean_of((scores - lower - classes * (upper - lower)) ** 2)
+def _to_logits(scores: Floats, classes: Floats, people: Rows | None) -> tuple[Floats, Floats]:
+    """The slope and offset of a linear discriminant on the scores of people who were left out.
+
+    With `people`, each face gets its own, from the other people alone.
+    """
+
+    def total(values: Floats) -> Floats:
+        if people is None:
+            return np.asarray(values.sum(0))
+        np.add.at(own := np.zeros_like(values), people, values)
+        return np.asarray(values.sum(0) - own[people])
+
+    counts, sums, squares = (
+        np.array([total((classes == c) * scores**power) for c in (0, 1)]) for power in (0, 1, 2)
+    )
+    lower, upper = means = sums / counts.clip(1)
+    faces = counts.sum(0).clip(1)
+    variance = (squares - sums * means).sum(0) / faces
     # Where there is nothing to learn, leaving a face out pushes its score the wrong way.
-    slope = ((upper - lower) / variance.clip(1e-3)).clip(0)
-    return slope, logit(mean_of(classes).clip(0.01, 0.99)) - slope * (lower + upper) / 2
+    slope = ((upper - lower) / variance.clip(1e-3)).clip(0) * counts.all(0)
+    return slope, logit((counts[1] / faces).clip(0.01, 0.99)) - slope * (lower + upper) / 2

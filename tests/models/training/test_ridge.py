@@ -178,3 +178,40 @@ def test_only_the_top_layers_are_read():
             solved(x, labels, LayerSettings(1, top_layers)).best_loss for x in (shaped, changed)
         ]
         assert (losses[0] == losses[1]) == same
+
+
+@HEADS
+def test_the_average_of_the_folds_heads_predicts_as_they_do_together(settings):
+    (inputs, labels), parent, heads = lab(1), stage(*lab(2), settings), []
+    for fold in range(5):
+        rows = np.flatnonzero(np.arange(100) % 5 != fold)
+        fit = Fit(
+            RidgeShape(Measures()),
+            "regression",
+            ("a", "b"),
+            settings,
+            0,
+            Examples(rows, labels[rows]),
+        )
+        heads.append(ridge.fit_head(fit, inputs, parent).model)
+    ((merged, share),), new = ridge.merge(heads), np.arange(100, 400)
+    together = np.mean([predict(head, inputs, new) for head in heads], 0)
+    assert share == 1 and (predict(merged, inputs, new) - together).std() < 0.03 * together.std()
+
+
+def test_a_measure_that_hardly_varies_in_the_source_swamps_nothing():
+    (inputs, labels), settings = lab(2), LayerSettings()
+    grey = inputs * np.where(np.arange(200) < 5, 1e-3, 1).astype("f")
+    plain, with_grey = (r2_after(stage(one, labels, settings), settings) for one in (inputs, grey))
+    assert with_grey == pytest.approx(plain, abs=0.01)
+
+
+def test_a_classifiers_trial_is_calibrated_without_the_person_whom_it_predicts():
+    _, labels = faces(20)
+    classes, found = (labels[TRAINING] > 4).astype("f"), []
+    for own in (0, 1):
+        classes[35] = own
+        scores = np.linspace(-1, 1, 80).reshape(40, 2) + (labels[TRAINING] > 4)
+        found.append(np.array(ridge._to_logits(scores, classes, PEOPLE)))
+    np.testing.assert_allclose(found[0][:, 35], found[1][:, 35])
+    assert not np.allclose(found[0][:, 0], found[1][:, 0])
