@@ -262,9 +262,10 @@ def test_a_participant_with_two_files_is_one_rater_and_is_asked_about(init):
         long(["word", "response"], lambda r, f, m, n: ([*ASKED][m % 2], TRUST[f][r])),
         long(["x", "response"], lambda r, f, m, n: (f"Is it {[*ASKED][n % 2]}?", TRUST[f][r])),
         long(["look", "trust"], lambda r, f, m, n: (["calm", "grin"][(m + n) % 2], TRUST[f][r])),
+        long(["q", "response"], lambda r, f, m, n: (m % 2, TRUST[f][r])),
         text([["", *FACES], *([word, *own.mean()] for word, own in ASKED.items())]),
     ],
-    ids=["between raters", "between photos", "counterbalanced", "a row of means each"],
+    ids=["between raters", "between photos", "counterbalanced", "coded", "a row of means each"],
 )
 def test_words_that_may_say_what_was_asked_or_shown_are_asked_about(init, table):
     assert open_keys(init(table)) == ["where"]
@@ -345,3 +346,46 @@ def test_a_photos_norm_and_expression_beside_each_trial_need_no_question(init):
 
     starter = init(long(["statement", "look", "trust"], cells))
     assert means(starter) == {"trustworthiness": list(TRUST.mean())}
+
+
+def test_totals_without_a_name_are_not_blamed_on_the_scale(init):
+    with pytest.raises(RaytraitsError, match="row 10 has a rating, but 'face' is empty"):
+        init(TRUST_MEANS + ",31.2\n")
+
+
+@pytest.mark.parametrize(
+    ("question", "trait"),
+    [
+        ("To what extent do you think this person looks attractive?", "attractiveness"),
+        ("How old is this attractive person?", "impression"),
+        ("How important is attractiveness to your judgement?", "impression"),
+    ],
+)
+def test_a_question_that_only_mentions_a_trait_proves_none(init, question, trait):
+    starter = init(qualtrics([(f"{face}_Q1", question, TRUST[face]) for face in FACES]))
+    assert means(starter) == {trait: list(TRUST.mean())}
+
+
+def test_the_question_about_the_last_photo_in_a_row_does_not_stand_for_all(init):
+    shown = [(f"img{n}", f"img{n}", [f"{face}.jpg"] * 5) for n, face in enumerate(FACES)]
+    asked = ["How dominant is it?"] * 4 + ["How trustworthy is it?"] * 4
+    answers = [(f"V{n}x", asked[n], TRUST[face]) for n, face in enumerate(FACES)]
+    starter = init(qualtrics(shown + answers))
+    assert not starter.complete and "trustworthiness" not in starter.text
+
+
+def test_a_label_at_an_end_of_the_scale_is_shown_and_asked_about(init):
+    def cells(rater, face, m, n):
+        return [(m + n * (m % 3)) % 11 or "0 - Do not know"]
+
+    starter = init(long(["trust"], cells, range(40)), scale=None)
+    assert "The ends are called 0 - Do not know." in starter.open_questions[0]
+
+
+def test_an_answer_after_two_photos_is_not_given_to_the_second_unasked(init):
+    rows = [
+        row
+        for face, other in zip(FACES, reversed(FACES), strict=True)
+        for row in ([f"{face}.jpg", ""], [f"{other}.jpg", ""], ["", len(face)])
+    ]
+    assert open_keys(init(text([["stimulus", "response"], *rows]))) == ["image_column"]

@@ -217,6 +217,11 @@ def _face_per_row(table: Table, dataset: Dataset, traits: dict[str, str]) -> Ite
     if dataset.single_ratings:
         used = map(table.position, [dataset.image_column, *label_columns(dataset)])
         refuse_summaries(table, list(positions.values()), list(used))
+    # Totals under a table may have no name, and would be blamed on the scale.
+    nameless = table.only(table.texts(dataset.image_column) == "")
+    for position in positions.values():
+        numbers = nameless.texts(position).where(nameless.has_number(position))
+        _with_names(nameless, dataset.image_column, {LABEL: numbers}, True)
     for trait, position in positions.items():
         facts[LABEL + trait] = _ratings(table, position, dataset, trait)
         if trait in dataset.norms:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pandas as pd
 
 from raytraits.data.ratings.table import FILE, PER_FILE, PER_SLOT, LeftOut, Table
-from raytraits.data.text import RATER, fold, says
+from raytraits.data.text import RATER, fold, says, words
 from raytraits.errors import RaytraitsError
 
 EACH_SLOT = "{n}"  # in a column's name, the number of one of several photos in the row
@@ -132,14 +132,18 @@ def with_row_per_slot(table: Table, image_column: str) -> Table:
     split = {at for positions in per_slot.values() for at in positions.values()}
     shared = [at for at in range(len(table.header)) if at not in split]
     header = [*(table.header[at] for at in shared), *per_slot]
-    frames, questions = [], {}
+    frames, asked = [], list[list[str]]()
     for slot, number in enumerate(numbers):
         columns = [*shared, *(positions[number] for positions in per_slot.values())]
         cells = table.cells[columns].set_axis(range(len(header)), axis=1)
         frames.append(cells.set_axis(cells.index + slot * PER_SLOT))
-        questions = {
-            new: table.questions[at] for new, at in enumerate(columns) if at in table.questions
-        }
+        asked.append([table.questions.get(at, "") for at in columns])
+    # A column has a question only if it was the same for every photo.
+    questions = {
+        at: own[-1]
+        for at, own in enumerate(zip(*asked, strict=True))
+        if own[-1] and len({tuple(words(question)) for question in own}) == 1
+    }
     if not frames:
         raise RaytraitsError(f"{table.origin} has no columns like {image_column!r}.")
     return replace(table, header=header, cells=pd.concat(frames), questions=questions)

@@ -14,17 +14,20 @@ FILLERS = (
     rf"{text.RATING}|m|avg|average|perceived|slider|key|task(answers)?"
     r"|q|raw|rated?|likert|scale|faces?"
 )
-CHANGES_A_QUESTION = r"not|confiden\w+|sure|certain\w*|yourself|why"
+# Any other word may change a question, as in 'How old is this attractive person?'.
+ASKING = (
+    r"how|to|what|extent|degree|please|indicate|is|are|was|be|do(es)?|did|would|you|think|find"
+    r"|looks?|seems?|appears?|the|this|that|these|each|following|of|in|on|for|above|below|shown"
+    r"|person|people|individual|(wo)?m[ae]n|s?he|him|her|they|them|photos?|pictures?|images?"
+)
 NOT_ANSWERS = r"rt|timing|click|submit|order|started|stopped|duration"
 
 
 def plain_trait(name: str) -> str | None:
     """Return the trait that a column's name or a question plainly stands for."""
-    if len(traits := traits_in(name)) != 1:
-        return None
-    others = [word for word in words(name) if not (traits_in(word) or says(word, FILLERS))]
-    is_question = " " in name and says(name, "how|rate|indicate|extent|is|looks?")
-    return traits[0] if not others or (is_question and not says(name, CHANGES_A_QUESTION)) else None
+    known = f"{FILLERS}|{ASKING}" if " " in name else FILLERS
+    is_plain = all(traits_in(word) or says(word, known) for word in words(name))
+    return traits[0] if len(traits := traits_in(name)) == 1 and is_plain else None
 
 
 def is_rating_name(name: str) -> bool:

@@ -176,11 +176,12 @@ def _with_answers_below(naming: Naming, stock: Stock) -> list[Naming]:
     below = [rows for rows in others if 2 * rows.sum() >= shows.sum()]
     if not below or naming.evidence < BY_NAME:
         return []
-    varied = replace(
-        naming.varied("each rated in a row below it", {"photo_above": True}),
-        table=with_photos_above(table, column, None, stock.index.knows)[0],
-        doubtful=shows.index[shows][-1] > shows.index[below[0]][-1],  # the last has no answer
-    )
+    # If photos go unanswered, the answers may stand above them, or be about an earlier one.
+    doubtful = shows.index[shows][-1] > shows.index[below[0]][-1]
+    doubtful |= shows.sum() > 1.5 * max(rows.sum() for rows in below)
+    varied = naming.varied("each rated in a row below it", {"photo_above": True})
+    filled, _ = with_photos_above(table, column, None, stock.index.knows)
+    varied = replace(varied, table=filled, doubtful=doubtful)
     return [naming, varied] if any(beside) else [varied]
 
 

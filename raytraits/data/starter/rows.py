@@ -28,6 +28,7 @@ CONDITION = (
 ABOUT_RATERS = rf"{text.RATER}|age|sex|gender|browser|device|os|monitor|viewport|psychopy|tree"
 LAST_EVENT = r"response|.*endValue"  # as Gorilla marks the answer among a slider's movements
 MOST_CHOICES = 24
+MOST_CODES = 4  # numbers that may stand for questions
 MOSTLY = 0.75  # of the rows
 RETESTED = 0.1  # up to this share of the rows, a second showing needs no explanation
 
@@ -111,10 +112,11 @@ class Ratings:
         return None
 
     def _may_tell(self, column: str, values: Collection[str]) -> bool:
-        """Tell whether a column's words may say what was asked or shown, whatever its name."""
-        if says(column, text.BOOKKEEPING) or is_rating_name(column) or column == FILE:
+        """Tell whether a column may say what was asked or shown, whatever its name."""
+        if says(column, f"{text.BOOKKEEPING}|id") or is_rating_name(column) or column == FILE:
             return False
-        if not all(re.fullmatch(r"\D+", value) for value in values):
+        are_codes = not (self.is_named or self.is_wide) and len(values) <= MOST_CODES
+        if not (are_codes or all(re.fullmatch(r"\D+", value) for value in values)):
             return False
         if self.is_wide:  # there may be a row of means for each question
             return not self.is_named and len(values) == len(self.table.cells)

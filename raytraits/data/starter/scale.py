@@ -48,6 +48,9 @@ def ask_scale(table: Table, by_trait: list[pd.DataFrame], draft: Draft) -> None:
     points = range(int(low), int(high)) if numbers and whole and high - low <= FEW else ()
     if unused := [point for point in points if point not in numbers]:
         question += f" Nobody gave {some(unused)}."
+    # A label may show that an end is no rating, as in '8 - Do not know'.
+    if labelled := [one for one in texts if " " in one and table.read(one) in (low, high)]:
+        question += f" The ends are called {some(labelled)}."
     if draft.can_ask:
         answer = prompts.text(
             question, "{:g} to {:g}".format(*scales[0]), lambda typed: _problem(typed, low, high)
@@ -55,7 +58,9 @@ def ask_scale(table: Table, by_trait: list[pd.DataFrame], draft: Draft) -> None:
         draft.write({"scale": _ends(answer)}, "The lowest and highest possible rating.")
         return
     at_ends = all(_reaches(own.groupby(table.read).sum(), low, high) for own in answers)
-    proven = whole and not (worded or unused) and at_ends and (low, high) in USUAL_SCALES
+    proven = (
+        whole and not (worded or unused or labelled) and at_ends and (low, high) in USUAL_SCALES
+    )
     why = "Raters used both ends of this scale." if proven else ""
     draft.choose(question, [Choice(why, {"scale": list(one)}) for one in scales], ["scale"], proven)
 
