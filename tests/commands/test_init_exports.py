@@ -269,6 +269,8 @@ def test_a_participant_with_two_files_is_one_rater_and_is_asked_about(init):
 )
 def test_words_that_may_say_what_was_asked_or_shown_are_asked_about(init, table):
     assert open_keys(init(table)) == ["where"]
+    if ",response" in table:  # a name that the user gives the trait does not settle it
+        assert open_keys(init(table, traits={"warmth": "response"})) == ["where"]
 
 
 def test_many_conditions_still_leave_a_study_and_the_choice_to_average(init):

@@ -101,13 +101,14 @@ def _ratings(naming: Naming, keys: Keys, rater: str | None) -> Ratings:
         )
     apart = [naming.column, keys.get("trait_column"), *keys.get("photos_by", {}), TRAIT]
     columns = [*rated, *(at for family in naming.families.values() for at in family.names)]
+    asked = [table.questions.get(at, "") for at in rated]
     return Ratings(
         table.with_columns({TRAIT: trait}),
         apart=list(filter(None, apart)),
         rater=keys.get("rater_column", rater),
         taken=[table.header[at] for at in columns],
         is_wide=naming.column is None,
-        is_named=any(map(text.traits_in, keys["traits"])),
+        is_named=any(map(text.traits_in, [*keys["traits"].values(), *asked])),
     )
 
 

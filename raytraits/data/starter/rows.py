@@ -63,7 +63,7 @@ class Ratings:
     rater: str | None
     taken: list[str]
     is_wide: bool  # whether each row is a rater's, with a column per face
-    is_named: bool  # whether the table has said which trait was rated
+    is_named: bool  # whether the table itself says which trait was rated
 
     def repeated(self, *further: str) -> pd.Series:
         """Mark the rows that share their photo, their trait and, if known, their rater."""
