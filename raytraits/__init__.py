@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from raytraits.commands.cache import CacheUsage, cache
     from raytraits.commands.check import CheckResult, check
     from raytraits.commands.evaluate import evaluate
+    from raytraits.commands.explain import explain
     from raytraits.commands.fetch import fetch
     from raytraits.commands.init import InitResult, init
     from raytraits.commands.predict import predict
@@ -19,15 +20,18 @@ if TYPE_CHECKING:
     from raytraits.commands.tune import tune
     from raytraits.commands.ui import ui
     from raytraits.inference.evaluation import Evaluation
+    from raytraits.results.explanation import Explanation
     from raytraits.results.summary import Results
 
 __all__ = ["CacheUsage", "CheckResult", "Evaluation", "InitResult", "RaytraitsError", "Results"]
 __all__ += ["cache", "check", "evaluate", "fetch", "init", "predict", "report", "tune", "ui"]
+__all__ += ["Explanation", "explain"]
 
 _COMMAND_OF_TYPE = {
     "CacheUsage": "cache",
     "CheckResult": "check",
     "Evaluation": "evaluate",
+    "Explanation": "explain",
     "InitResult": "init",
     "Results": "report",
 }

@@ -14,6 +14,8 @@ from raytraits.data.faces.copies import COPIES_VERSION, Patches, find_copies, fi
 from raytraits.data.faces.framing import Frame
 from raytraits.data.faces.inspection import DECODING_VERSIONS, PREPARATION_VERSIONS, Finding
 from raytraits.data.faces.landmark_model import find_landmark_model
+from raytraits.data.faces.landmarks import Landmarks
+from raytraits.data.faces.regions import Mask
 from raytraits.data.photos import read_photo
 from raytraits.errors import RaytraitsError
 from raytraits.files import digest, file_digest
@@ -41,6 +43,7 @@ class Photo:
     patches: NDArray[np.uint8] | None
     crop_digest: bytes
     cache: Cache
+    mask: Mask | None = None  # what is hidden when it is read
 
 
 def patches_of(photos: Iterable[Photo]) -> Patches:
@@ -114,7 +117,13 @@ class PhotoStore:
         elif isinstance(reading, Measures):  # crops depend on dlib only through their frame
             method = dlib.__version__, self.model_digest
         method = digest(DECODING_VERSIONS, method)
-        return [digest(method, photo.content_digest, photo.frame) for photo in photos]
+        return [
+            digest(method, photo.content_digest, photo.frame, *([photo.mask] if photo.mask else []))
+            for photo in photos
+        ]
+
+    def landmarks(self, photo: Photo) -> Landmarks | None:
+        return self._arrays(photo).get("landmarks")
 
     def read(self, reading: Reading, photos: Sequence[tuple[Path, Photo]]) -> InputArray:
         keys = self._keys(reading, (photo for _, photo in photos))
@@ -126,9 +135,9 @@ class PhotoStore:
             from raytraits.prepare.photo_tasks import PhotoRequest, read_on_ray
 
             requests = [
-                PhotoRequest(key, path, photo.content_digest, photo.frame, landmarks)
+                PhotoRequest(key, path, photo.content_digest, photo.frame, landmarks, photo.mask)
                 for key, (path, photo) in missing.items()
-                for landmarks in [self._arrays(photo).get("landmarks")]
+                for landmarks in [self.landmarks(photo)]
             ]
             with self._progress.phase(TITLES[type(reading)], len(requests), "photos") as phase:
                 for key, values in read_on_ray(requests, reading, self._compute):

@@ -14,6 +14,7 @@ from raytraits.data.faces.framing import Frame
 from raytraits.data.faces.inspection import PREPARATION_VERSIONS, Inspection, inspect_photo
 from raytraits.data.faces.landmark_model import find_landmark_model
 from raytraits.data.faces.landmarks import Landmarks
+from raytraits.data.faces.regions import Mask
 from raytraits.data.faces.views import view
 from raytraits.data.photos import read_photo
 from raytraits.errors import RaytraitsError
@@ -39,6 +40,7 @@ class PhotoRequest:
     content_digest: str
     frame: Frame | None
     landmarks: Landmarks | None = None
+    mask: Mask | None = None
 
 
 Loaded = tuple[PhotoRequest, bytes]
@@ -105,7 +107,7 @@ def _view(versions: object, reading: Reading, photo: Loaded) -> tuple[str, Input
     _prepare_task(versions)
     request, content = photo
     assert request.frame is not None
-    return request.key, view(reading, content, request.frame, request.landmarks)
+    return request.key, view(reading, content, request.frame, request.landmarks, mask=request.mask)
 
 
 def _embed(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator
 
 from raytraits.models.settings import SCALE
@@ -46,6 +47,42 @@ class Drawer:
                 axes.axvline(ceiling, color=GREY, linestyle="--")
             _name_rows(axes, arms)
         sheet.same_limits("xlim")
+        return sheet
+
+    def regions(self, table: pd.DataFrame) -> Sheet:
+        names = list(table.name.unique())
+        looks: dict[str, Any] = {
+            "alone": {"color": COLOURS[0], "marker": "o"},
+            "lost if hidden": {"color": COLOURS[5], "marker": "s"},
+            "whole face": {"color": GREY, "linestyle": "--"},
+        }
+        sheet, panels = self.panels(table, "trait", ("R²", ""), looks, 0.36 * len(names), 0.9)
+        for axes, rows in panels:
+            axes.axvline(0, color=GREY, linewidth=0.8)
+            axes.axvline(rows.whole_face.iloc[0], **looks["whole face"])
+            for row in rows.to_dict("records"):
+                alone = row["kind"] == "region_alone"
+                place = names.index(row["name"]) + (-0.15 if alone else 0.15)
+                ends, look = [row["low"], row["value"], row["high"]], list(looks)[not alone]
+                axes.plot(ends, [place] * 3, markevery=[1], **looks[look])
+            axes.set(ylim=(len(names) - 0.5, -0.5), yticks=range(len(names)), yticklabels=names)
+        sheet.same_limits("xlim")
+        return sheet
+
+    def region_map(self, reaches: pd.DataFrame, landmarks: list[list[float]]) -> Sheet:
+        from raytraits.data.faces.regions import REGIONS, region_map  # slow to import
+
+        colours = to_rgba_array([*COLOURS[:4], GREY], 0.45)
+        legend = {
+            name: {"color": colour, "marker": "s", "linestyle": "", "markersize": 8}
+            for name, colour in zip(REGIONS, colours, strict=True)
+        }
+        sheet = Sheet([""], 2.2, ("", ""), self.notice, legend, NARROW)
+        (axes,) = sheet
+        regions = region_map(tuple(map(tuple, reaches.drop(columns="degrees").to_numpy().T)), 400)
+        axes.imshow(colours[regions], extent=(0, 1, 1, 0))
+        axes.plot(*np.transpose(landmarks), ".", color="black", markersize=2)
+        axes.set_axis_off()
         return sheet
 
     def by_fold(self, table: pd.DataFrame, column: str) -> Sheet:

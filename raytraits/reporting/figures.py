@@ -11,6 +11,7 @@ from raytraits.reporting import plot_data
 from raytraits.reporting.drawing import Drawer
 from raytraits.reporting.sheet import Sheet
 from raytraits.results.answer import METRIC_NAMES, label
+from raytraits.results.explanation import WHOLE
 from raytraits.results.summary import Results
 from raytraits.statistics import paper_scores
 from raytraits.statistics.metrics import HEADLINE
@@ -35,7 +36,7 @@ def plan_figures(results: Results) -> list[Plot]:
     plots = [*_paper_figures(results, drawer)]
     for task in study.tasks:
         plots += [*_scores(results, task, drawer), *_training(results, task, drawer)]
-    for part in (_learning_curve, _weights, _cleaning):
+    for part in (_regions, _learning_curve, _weights, _cleaning):
         plots += part(results, drawer)
     return [plot for plot in plots if len(plot.numbers)]
 
@@ -112,6 +113,32 @@ def _without_lone_mean(table: pd.DataFrame) -> pd.DataFrame:
     """The mean of one trait would only repeat it."""
     rows = table[table.trait != MEAN] if table.trait.nunique() == 2 else table
     return rows.drop(columns="note", errors="ignore")
+
+
+def _regions(results: Results, drawer: Drawer) -> Iterator[Plot]:
+    if (found := results.explanation) is None:
+        return
+    yield Plot(
+        "region-map",
+        "cues",
+        "The regions",
+        "This is the mask of most photos, with their mean landmarks. Each region is large enough "
+        "for nearly every face, so on a small face the outline takes in some hair or background.",
+        pd.DataFrame(found.about["mask"]).assign(degrees=lambda t: t.index * 360 / len(t)),
+        partial(drawer.region_map, landmarks=found.about["landmarks"]),
+    )
+    cues, whole = found.explanations, found.scores[found.scores.name == WHOLE]
+    cues = cues.loc[
+        cues.kind.str.startswith("region"), ["trait", "kind", "name", "value", "low", "high"]
+    ]
+    yield Plot(
+        "regions",
+        "cues",
+        "The R² of each region alone, and the R² that is lost without it",
+        "The model was trained again for each point. The lines are 95% intervals.",
+        cues.assign(whole_face=cues.trait.map(whole.set_index("trait").value)),
+        drawer.regions,
+    )
 
 
 def _learning_curve(results: Results, drawer: Drawer) -> Iterator[Plot]:

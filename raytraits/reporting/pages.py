@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from raytraits.data.photos import read_photo
 from raytraits.errors import RaytraitsError
 from raytraits.reporting import tables
-from raytraits.reporting.blocks import Gallery, Picture, data_url
+from raytraits.reporting.blocks import Block, Gallery, Picture, data_url
 from raytraits.reporting.glossary import glossary
 from raytraits.reporting.licences import binding_terms
 from raytraits.reporting.methods import methods
@@ -33,7 +33,12 @@ ABOUT_FACES = (
 def report_page(results: Results, figures: list[Picture], photos: Path | None = None) -> str:
     *parts, last = sections(results, figures)
     if photos:
-        parts.append(Section("faces", "Faces", [ABOUT_FACES, *_extremes(results, photos)]))
+        blocks: list[Block] = [*_extremes(results, photos)]
+        if results.explanation:
+            from raytraits.reporting.averages import averages  # slow to import, and seldom needed
+
+            blocks[:0] = averages(results, results.explanation.about["arm"], photos)
+        parts.append(Section("faces", "Faces", [ABOUT_FACES, *blocks]))
     return _render("report.html", results, sections=[*parts, last], glossary=glossary(results))
 
 

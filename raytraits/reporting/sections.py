@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from raytraits.reporting import rater_section, tables
+from raytraits.reporting import cue_section, rater_section, tables
 from raytraits.reporting.blocks import Block, Listing, Picture
 from raytraits.reporting.learning_curve import about_curve
 from raytraits.reporting.licences import binding_terms
@@ -83,6 +83,7 @@ SECTIONS: dict[str, tuple[str, Content]] = {
     "predictions": ("The predictions", _predictions),
     "arms": ("Which way of training is best?", _arms),
     "subgroups": ("Subgroups of faces", _subgroups),
+    "cues": ("What drives the impressions?", cue_section.content),
     "learning-curve": ("How many faces should I have rated?", _learning_curve),
     "raters": ("The raters", rater_section.content),
     "weights": ("What goes with the ratings", _figures),

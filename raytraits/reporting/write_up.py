@@ -31,6 +31,9 @@ def write_up(results: Results, photos: Path | None = None) -> None:
             # A raters.csv that the study stored is a source of the report, and stays as it is.
             if len(rows := getattr(results, table)) and rows is not results.stored.raters:
                 write_csv(rows, draft / f"{table}.csv")
+        if found := results.explanation:
+            write_csv(found.explanations, draft / "explanations.csv")
+            write_csv(found.scores, draft / "explanation_scores.csv")
         (draft / "figures").mkdir()
         figures = [save(plot, results.study, draft / "figures") for plot in plots]
         (draft / CARD).write_text(model_card(results), "utf-8")

@@ -9,6 +9,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from raytraits.results import answer
+from raytraits.results.explanation import Explanation, load_explanation
 from raytraits.results.stored import Stored
 from raytraits.results.text_table import TextTable
 from raytraits.results.trait_table import trait_table
@@ -45,6 +46,11 @@ class Results:
         """How well each arm predicts the mean ratings of each group of raters."""
         scores = by_rater_group(self.predictions, self.stored.rater_group_means)
         return scores.assign(note=self.study.short_notice)
+
+    @cached_property
+    def explanation(self) -> Explanation | None:
+        """What `explain` found, if it has been run."""
+        return load_explanation(self.folder)
 
     @property
     def learning_curve(self) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from raytraits.store.cache import is_entry
 from raytraits.workspace import Workspace
 
 FINISHED, UNFINISHED = ".finished", ".unfinished"
+EXPLAINED = " (explain)"
 ENTRY_KINDS = {
     "photos": "aligned faces",
     "copies": "lists of copied photos",
@@ -28,11 +29,12 @@ ENTRY_KINDS = {
 
 @contextmanager
 def lock_study(
-    workspace: Workspace, study: str, variant: str, progress: Progress
+    workspace: Workspace, study: str, variant: str, progress: Progress, ending: str = ""
 ) -> Iterator[Callable[[str], None]]:
     """Wait until no other run has the study's name, and yield a function that lists a needed key.
 
     Runs with other settings have another `variant`, so one that ends keeps the others' lists.
+    Further work on the study's results has a list of its own, whose name has this `ending`.
     """
     lock = FileLock(workspace.lock(f"study-{study}"))
     try:
@@ -45,7 +47,7 @@ def lock_study(
         with FileLock(workspace.lock("pruning")):  # lets a pruning that has begun end first
             (lists := workspace.cache / "needed").mkdir(exist_ok=True)
         # The list is unbuffered, so that pruning keeps the work of a run that was killed.
-        unfinished = lists / f"{study}.{variant}{UNFINISHED}"
+        unfinished = lists / f"{study}{ending}.{variant}{UNFINISHED}"
         log = stack.enter_context(unfinished.open("ab", buffering=0))
         keys: set[str] = set()
 
@@ -55,7 +57,7 @@ def lock_study(
                 log.write(f"\n{key}".encode())
 
         yield note
-        with atomically(lists / f"{study}{FINISHED}") as scratch:
+        with atomically(lists / f"{study}{ending}{FINISHED}") as scratch:
             scratch.write_text("\n".join(keys))
         unfinished.unlink()
 
@@ -69,7 +71,8 @@ def measure(workspace: Workspace, prune: bool) -> tuple[dict[str, int], dict[str
         lists = [
             path
             for path in sorted(workspace.cache.glob("needed/*finished"))
-            if path.suffix == UNFINISHED or workspace.output(path.stem).is_dir()
+            if path.suffix == UNFINISHED
+            or workspace.output(path.stem.removesuffix(EXPLAINED)).is_dir()
         ]
         keys = {key for path in lists for key in path.read_text(errors="replace").split()}
         needed, unused = dict.fromkeys(ENTRY_KINDS, 0), dict.fromkeys(ENTRY_KINDS, 0)

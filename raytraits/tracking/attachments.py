@@ -13,11 +13,12 @@ from raytraits.tracking.records import FILES_TAG, files_at
 
 # None of these shows a face.
 FILES = ("report.html", "model-card.md", "scores.csv", "comparisons.csv", "provenance.json")
+IF_ANY = ("raters.csv", "explanations.csv")  # these name no rater and no photo
 
 
 def files(folder: Path) -> list[Path]:
-    raters = folder.glob("raters.csv")  # it has counts and shares, and names no rater
-    return [*map(folder.joinpath, FILES), *raters, *sorted(folder.glob("figures/*.png"))]
+    present = [folder / name for name in IF_ANY if (folder / name).exists()]
+    return [*map(folder.joinpath, FILES), *present, *sorted(folder.glob("figures/*.png"))]
 
 
 def attach_files(client: MlflowClient, run_id: str, folder: Path) -> None:

@@ -9,7 +9,8 @@ from raytraits.data.faces.decoding import decode
 from raytraits.data.faces.framing import Frame, crop, tightened
 from raytraits.data.faces.landmarks import Landmarks
 from raytraits.data.faces.measures import measure
-from raytraits.models.readings import Crops, Embedding, Measures, Reading
+from raytraits.data.faces.regions import Mask, masked
+from raytraits.models.readings import CropName, Crops, Embedding, Measures, Reading
 
 
 def view(
@@ -18,15 +19,22 @@ def view(
     frame: Frame,
     landmarks: Landmarks | None,
     use_profile: bool = True,
+    mask: Mask | None = None,
 ) -> NDArray[Any]:
     """Return the reading or, for an embedding, the crops that go into its encoder."""
     photo = decode(content, use_profile)
     assert not isinstance(photo, str)  # or it would have no frame
+
+    def cut(name: CropName, size: int) -> NDArray[Any]:
+        tight = name == "tight"
+        pixels = crop(photo, tightened(frame, *photo.shape[:2]) if tight else frame, size)
+        part = tightened(Frame(), 1, 1) if tight else Frame()
+        return masked(pixels, mask, part) if mask else pixels
+
     match reading:
         case Crops(size):
-            return crop(photo, frame, size)
+            return cut("wide", size)
         case Measures():
             return measure(photo, frame, landmarks)
         case Embedding(encoder, crops):
-            frames = {"wide": frame, "tight": tightened(frame, *photo.shape[:2])}
-            return np.stack([crop(photo, frames[name], encoder.image_size) for name in crops])
+            return np.stack([cut(name, encoder.image_size) for name in crops])

@@ -1,0 +1,1 @@
+"""Finds what in the photos goes with the ratings and the predictions of a finished study."""

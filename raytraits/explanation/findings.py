@@ -1,0 +1,118 @@
+"""Scores the regions, the measures and OMI's attributes, and says how that was done."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from raytraits.data.faces import measures
+from raytraits.data.faces.regions import CUTS, REGIONS, Shown, usual_layout
+from raytraits.explanation.plan import Plan
+from raytraits.explanation.stages import Stages
+from raytraits.models.base import in_words
+from raytraits.models.explaining import ridge_predictions, stage_outputs
+from raytraits.models.fit import Examples
+from raytraits.models.readings import Measures
+from raytraits.results.answer import label
+from raytraits.results.explanation import MODEL, OF_ATTRIBUTES, WHOLE, Explanation
+from raytraits.statistics.cues import Numbers, Trait, by_repeat, estimate
+from raytraits.statistics.folds import Floats
+from raytraits.statistics.metrics import RANGES
+
+
+def named_numbers(plan: Plan, stages: Stages) -> dict[str, Numbers]:
+    measured = plan.data.store.read(Measures(), plan.photos).values
+    kinds = {"measure": Numbers(measures.NAMES, [measured] * len(plan.folds))}
+    if plan.lender:
+        arm, number, source = plan.lender
+        _, stage = stages[arm][number]
+        inputs = plan.data.read(stage.shape.reads, [plan.data.target.name]).values
+        names = [name for name in plan.data.sets[source].labels if name in stage.outputs]
+        outputs = stage_outputs(stage, inputs, [fold.training for fold in plan.folds])
+        own = [stage.outputs.index(name) for name in names]
+        kinds["attribute"] = Numbers([*map(str, names)], [fold[:, own] for fold in outputs])
+    return kinds
+
+
+def findings(plan: Plan, refits: dict[Shown, Floats], kinds: dict[str, Numbers]) -> Explanation:
+    study, cues, totals = plan.stored.study, [], []
+    for at, name in enumerate(study.traits):
+        trait = Trait(plan.ratings[:, at], plan.data.target_groups, plan.folds)
+        regions = trait.regions({shown: own[..., at] for shown, own in refits.items()})
+        rows = [*regions, *trait.correlates(kinds, plan.predictions[..., at])]
+        cues += [{"trait": name} | row for row in rows]
+        scores = {WHOLE: trait.r2(refits[REGIONS][..., at])}
+        if plan.arm.task == "regression":
+            scores = {MODEL: trait.r2(plan.predictions[..., at])} | scores
+        model = next(iter(scores.values()))
+        for kind, numbers in kinds.items():
+            # A trait's own likeness in OMI would account for it without explaining anything.
+            others = [kind == "measure" or one != name for one in numbers.names]
+            if any(others):
+                scores[f"{kind}s"] = trait.r2(_together(plan, numbers, others, at))
+        for what, own in scores.items():
+            added = {} if what in (MODEL, WHOLE) else estimate(model - own, "added")
+            totals.append({"trait": name, "name": what} | estimate(own, "", RANGES["r2"]) | added)
+    table, note = pd.DataFrame(cues), study.short_notice
+    table["note"] = np.where(table.kind == "attribute", f"{OF_ATTRIBUTES}; {note}", note)
+    reaches, landmarks = usual_layout(plan.faces)
+    about = {
+        "notice": study.notice,
+        "arm": asdict(plan.arm),
+        "method": " ".join(_method(plan)),
+        "mask": dict(zip(CUTS, reaches, strict=True)),
+        "landmarks": landmarks.round(3).tolist(),
+    }
+    return Explanation(plan.stored.folder, table, pd.DataFrame(totals).assign(note=note), about)
+
+
+def _together(plan: Plan, numbers: Numbers, used: list[bool], trait: int) -> Floats:
+    """Predict one trait from these numbers alone, out of fold."""
+    people = np.unique(plan.data.split_groups, return_inverse=True)[1]
+    everyone = Examples(np.arange(len(people)), plan.ratings[:, [trait]].astype("f"), None, people)
+    tested = [
+        ridge_predictions(values[:, used].astype("f"), everyone.at(fold.training), fold.test)
+        for fold, values in zip(plan.folds, numbers.by_fold, strict=True)
+    ]
+    return by_repeat(plan.folds, tested)[..., 0]
+
+
+def _method(plan: Plan) -> Iterator[str]:
+    """Say what was refitted, and whatever differed from the study's own training."""
+    study, arm = plan.stored.study, plan.arm
+    several = len(study.arms) > 1
+    subject = f"The arm {label(study, arm.model, arm.regime)}" if several else "The model"
+    yield f"{subject} was trained again on each masked version of the photos, in each fold."
+    if list(plan.refitted) != [arm]:
+        names = in_words([label(study, one.model, one.regime) for one in plan.refitted])
+        yield f"Each fold kept its own choice or weights among the arms, which were {names}."
+    if arm.task == "classification":
+        yield "It learnt the ratings in place of their classes, so that it has an R²."
+    sentences = []
+    for one, own in plan.refitted.items():
+        if own.stands_in:
+            sentences.append(
+                f"Training {one.model} so many times would take too long, so {own.kind.title} on "
+                "the same encoder, frozen, stood in for it."
+            )
+        elif own.as_tuned:
+            start = ", and started from its pretrained weights" if study.stages(one) else ""
+            tuned = "the settings that had won in each fold" if study.trials else "its settings"
+            sentences.append(f"The model {one.model} kept {tuned}{start}.")
+        elif study.stages(one):
+            sentences.append(
+                f"The model {one.model} borrowed from no other set here, not even for the whole "
+                "face, since what it borrows was learnt on faces without masks."
+            )
+        if isinstance(own.shape.reads, Measures):
+            sentences.append(
+                f"For the model {one.model}, a region is the measures that are taken there, and "
+                "the surroundings have none."
+            )
+    yield from dict.fromkeys(sentences)
+    if plan.lender:
+        yield (
+            f"The attributes were predicted by the model {plan.lender[0].model}, as it was after "
+            f"learning from {plan.lender[2]} and before it saw any rating of {study.target}."
+        )

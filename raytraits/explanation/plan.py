@@ -1,0 +1,183 @@
+"""Prepares a finished study's faces again, and plans what an explanation reads and trains."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from raytraits.data.faces.framing import Frame
+from raytraits.data.faces.regions import VERSIONS, Face, Mask, lay_out
+from raytraits.errors import RaytraitsError
+from raytraits.explanation import origin
+from raytraits.explanation.arms import Shares, shares_of
+from raytraits.models.base import Kind, Shape
+from raytraits.models.explaining import stand_in
+from raytraits.models.fit import Fit
+from raytraits.models.readings import Crops, Embedding
+from raytraits.models.registry import load_shape
+from raytraits.prepare.photo_store import Photo
+from raytraits.prepare.study_data import Prepared, prepare
+from raytraits.results.stored import Stored
+from raytraits.runtime.compute import Compute
+from raytraits.search.cells import plan_cell, plan_folds
+from raytraits.statistics.folds import Floats, Fold
+from raytraits.store.cache import Cache
+from raytraits.study.schema import Arm, Study
+
+Photos = list[tuple[Path, Photo]]
+
+
+@dataclass(frozen=True)
+class Refitted:
+    """How one trained arm is trained again on masked photos."""
+
+    kind: Kind
+    shape: Shape
+    stands_in: bool
+
+    @property
+    def as_tuned(self) -> bool:
+        """Whether it keeps its fold's winning settings, and starts from its pretrained weights.
+
+        A network goes on learning from there, and so adapts to a mask. A closed-form stage cannot:
+        what it says of a masked face is its surprise, which would be charged to the hidden region.
+        """
+        return not (self.stands_in or self.shape.closed_form)
+
+
+@dataclass(frozen=True)
+class Plan:
+    stored: Stored
+    arm: Arm
+    shares: Shares
+    refitted: dict[Arm, Refitted]
+    lender: tuple[Arm, int, str] | None  # the arm that borrows from OMI, that stage, and OMI's name
+    pretrained: Study  # the study with only those arms whose stages are needed
+    shapes: dict[str, Shape]  # of its models
+    data: Prepared
+    folds: list[Fold]
+
+    @cached_property
+    def ratings(self) -> Floats:
+        faces = self.stored.target_faces.loc[self.data.target.kept.image]
+        return faces[list(self.stored.study.traits)].to_numpy(float)
+
+    @cached_property
+    def photos(self) -> Photos:
+        target = self.data.target
+        return list(zip(map(target.path, target.kept.image), target.kept.photo, strict=True))
+
+    @cached_property
+    def faces(self) -> list[Face]:
+        return [
+            Face(one.frame or Frame(), self.data.store.landmarks(one)) for _, one in self.photos
+        ]
+
+    @cached_property
+    def masked(self) -> Photos:
+        """Every version of the photos. The one that hides nothing is framed as the others are."""
+        layouts = lay_out(self.faces)
+        return [
+            (path, replace(photo, frame=frame, mask=Mask(reaches, shown)))
+            for shown in VERSIONS
+            for (path, photo), (frame, reaches) in zip(self.photos, layouts, strict=True)
+        ]
+
+    @cached_property
+    def fits(self) -> list[tuple[Arm, Fold, Fit]]:
+        """The fits that are made for each version. Even a classifier's learn the ratings."""
+        study, fits = self.stored.study, []
+        for fold in self.folds:
+            for arm in self.shares[fold.id]:
+                own, regressor = self.refitted[arm], replace(arm, task="regression")
+                cell = plan_cell(study, regressor, fold, self.data.split_groups, self.ratings, None)
+                stated = own.kind.settings_type() if own.stands_in else study.settings(arm)
+                fit = Fit(own.shape, "regression", study.traits, stated, cell.seed, cell.training)
+                if own.as_tuned and (winner := self.stored.history[arm].results[fold.id].winner):
+                    settings = replace(stated, **winner.settings)
+                    fit = replace(fit, settings=settings, stop_after=winner.best_epoch)
+                fits.append((arm, fold, fit))
+        return fits
+
+    @cached_property
+    def predictions(self) -> Floats:
+        """(repeats, faces, traits): what the explained arm predicted in the study."""
+        table, arm = self.stored.predictions, self.arm
+        own = (table.model == arm.model) & (table.task == arm.task) & (table.regime == arm.regime)
+        images, traits = self.data.target.kept.image, list(self.stored.study.traits)
+        return np.array(
+            [
+                rows.set_index(["image", "trait"]).prediction.unstack().loc[images, traits]
+                for _, rows in table[own].groupby("repeat")
+            ]
+        )
+
+
+def plan_explanation(
+    stored: Stored, study: Study, arm: Arm, cache: Cache, compute: Compute
+) -> Plan:
+    """`study` is the stored one, with its files where they are now."""
+    shares, precision = shares_of(stored, arm), compute.hardware.precision
+    origin.require_present(_only(study, []))
+    refitted = {}
+    for one in dict.fromkeys(one for own in shares.values() for one in own):
+        cheaper = stand_in(study.kind(one.model), len(stored.target_faces))
+        kind = cheaper or study.kind(one.model)
+        shape = origin.shape_of(stored, one.model, kind, precision)
+        refitted[one] = Refitted(kind, shape, cheaper is not None)
+    originals = {
+        model: load_shape({key: value for key, value in about.items() if key != "version"})
+        for model, about in stored.provenance["models"].items()
+    }
+    lender = _lender(stored, originals, {one.model for one in refitted})
+    needed = [one for one, own in refitted.items() if own.as_tuned and study.stages(one)]
+    pretrained = _only(study, [*needed, lender[0]] if lender else needed)
+    origin.require_present(pretrained)
+    shapes = {m: origin.shape_of(stored, m, study.kind(m), precision) for m in pretrained.models}
+    used = [*shapes.values(), *(own.shape for own in refitted.values())]
+    if any(shape.uses_gpu or isinstance(shape.reads, Embedding) for shape in used):
+        compute.check_gpus()
+    # Photos are inspected at the study's own size of crop, under which the cache has them.
+    crops = [shape.reads for shape in originals.values() if isinstance(shape.reads, Crops)]
+    data = prepare(pretrained, [*crops], cache, compute)
+    origin.require_same_files(stored, data)
+    folds = plan_folds(study, data.split_groups, data.ratings)
+    origin.require_same_folds(stored, data, folds)
+    if all(photo.finding == "no_face" for photo in data.target.kept.photo):
+        raise RaytraitsError("An explanation needs landmarks, and no face was found in any photo.")
+    return Plan(stored, arm, shares, refitted, lender, pretrained, shapes, data, folds)
+
+
+def _lender(
+    stored: Stored, shapes: dict[str, Shape], explained: set[str]
+) -> tuple[Arm, int, str] | None:
+    """An encoder predicts OMI's attributes best. After that, a model that is being explained."""
+    study = stored.study
+    found = [
+        (arm, number, name)
+        for arm in study.trained_arms
+        if str(arm) not in stored.provenance["failed_arms"]
+        for number, stage in enumerate(study.stages(arm))
+        for name in stage.datasets
+        if study.datasets[name].layout == "omi"
+    ]
+
+    def rank(one: tuple[Arm, int, str]) -> tuple[int, ...]:
+        shape, stages = shapes[model := one[0].model], len(study.stages(one[0]))
+        embeds = isinstance(shape.reads, Embedding)
+        return not embeds, model not in explained, not shape.closed_form, one[1], stages
+
+    return min(found, key=rank, default=None)
+
+
+def _only(study: Study, arms: list[Arm]) -> Study:
+    """Leave out all other arms, so that their data sets need not be at hand."""
+    models = {
+        model: study.models[model].model_copy(
+            update={"regimes": tuple(arm.regime for arm in arms if arm.model == model)}
+        )
+        for model in dict.fromkeys(arm.model for arm in arms)
+    }
+    regimes = {arm.regime: study.regimes[arm.regime] for arm in arms}
+    return study.model_copy(update={"models": models, "regimes": regimes, "ceiling_from": None})

@@ -1,0 +1,96 @@
+"""The report's section on what drives the impressions, which `raytraits explain` adds."""
+
+from collections.abc import Iterator
+
+from raytraits.reporting.blocks import Block, Picture
+from raytraits.results.explanation import CAUTION, MODEL, OF_ATTRIBUTES, WHOLE, Explanation
+from raytraits.results.summary import Results
+from raytraits.results.text_table import TextTable, cell
+
+MOST_CUES = 6  # of each kind and trait
+ABOUT_MASKS = (
+    "Hidden regions were painted grey. All photos with the same head turn were aligned by the eyes "
+    "and given the same mask, so that its outline cannot show what it hides. Every R² is out of "
+    "fold, on the study's own folds. Each trait's tests were corrected together (Bonferroni), so "
+    "ratings that are pure noise have at most a 5% chance of getting any clear cue."
+)
+TOTALS = {
+    MODEL: "the model",
+    WHOLE: "the model, refitted on the whole face",
+    "measures": "all measures",
+    "attributes": "all predicted attributes",
+}
+
+
+def content(results: Results, figures: list[Picture]) -> Iterator[Block]:
+    if (found := results.explanation) is None:
+        return
+    yield CAUTION
+    yield from found.answer.values()
+    yield from figures
+    yield _regions_table(found)
+    remark = "Lengths are in distances between the eyes, and colours are in CIELAB."
+    yield _cues_table(found, "measure", "The measures that go with the ratings", remark)
+    remark = (
+        f"Each attribute is {OF_ATTRIBUTES}, and carries those raters' stereotypes. Higher values "
+        "of gender mean more masculine, and of skin-color and hair-color, darker."
+    )
+    title = "The predicted attributes that go with the ratings"
+    yield _cues_table(found, "attribute", title, remark)
+    yield _totals_table(found)
+    yield f"{found.method} {ABOUT_MASKS} All the numbers are in explanations.csv."
+
+
+def _regions_table(found: Explanation) -> TextTable:
+    rows = []
+    for trait, own in found.explanations.groupby("trait", sort=False):
+        rows += [[str(trait)], [WHOLE, cell(found.totals(str(trait))[WHOLE], "z.2f"), ""]]
+        for name, pair in own[own.kind.str.startswith("region")].groupby("name", sort=False):
+            cells = [
+                cell(one, "z.2f").replace(" [", "* [" if one["clear"] else " [")
+                for one in pair.to_dict("records")
+            ]
+            rows.append([str(name), *cells])
+    remark = (
+        "Brackets hold 95% intervals. A star marks a score that is clearly above 0, after "
+        "correcting for the number of tests. A region can predict well alone and yet not be "
+        "needed, since others can show the same thing: a smile also moves the cheeks and eyes."
+    )
+    header = ["region", "R² alone", "R² lost if hidden"]
+    return TextTable("What each region of the photo predicts", header, rows, remark)
+
+
+def _cues_table(found: Explanation, kind: str, title: str, remark: str) -> TextTable:
+    rows, table = [], found.explanations
+    for trait, own in table[table.kind == kind].groupby("trait", sort=False):
+        clear = found.clear(str(trait), kind)
+        rows.append([f"{trait}: {len(clear) or 'none'} of {len(own)} clear"])
+        rows += [
+            [cue["name"], *(cell(cue, "z.2f", name) for name in ("", "predictions", "r2"))]
+            for cue in clear[:MOST_CUES]
+        ]
+    header = [kind, "r with ratings", "r with predictions", "R² alone"]
+    remark += (
+        f" Up to {MOST_CUES} are shown of those that clearly go with the ratings. The intervals of "
+        "r are widened for the number of tests."
+    )
+    return TextTable(title, header, rows, remark)
+
+
+def _totals_table(found: Explanation) -> TextTable:
+    rows = []
+    for trait in found.scores.trait.unique():
+        rows.append([trait])
+        rows += [
+            [TOTALS[name], cell(own, "z.2f"), cell(own, "z.2f", "added")]
+            for name, own in found.totals(trait).items()
+            if name != WHOLE or MODEL not in found.totals(trait)
+        ]
+    remark = (
+        "A ridge regression was fitted to these numbers alone, on the same folds. What the model "
+        "adds is its own R² minus theirs."
+    )
+    if found.has_attributes:
+        remark += " The attribute that has the trait's own name is left out."
+    header = ["predicted from", "R²", "the model adds"]
+    return TextTable("How much of the model's R² the named cues reach", header, rows, remark)

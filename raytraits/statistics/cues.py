@@ -1,0 +1,157 @@
+"""Scores the cues to one trait: regions of the face, and named numbers such as its measures.
+
+A trait's tests share one error rate. Half goes to its regions and half to its correlations, and
+each half is divided equally among its tests (Bonferroni).
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+
+from raytraits.data.faces.regions import ALONE, HIDDEN, REGIONS, Shown
+from raytraits.models.fit import Inputs, Rows
+from raytraits.statistics.comparisons import LEVEL
+from raytraits.statistics.folds import Floats, Fold, Groups
+from raytraits.statistics.metrics import RANGES, r2
+from raytraits.statistics.scores import WIDENING, resample_people, widened, with_interval
+from raytraits.statistics.subgroups import FEWEST_PEOPLE
+
+HALVES = 2
+LEAST_VARIANCE = 1e-9  # of a standardised number, once a person is left out
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Named numbers about each face, which involve no rating."""
+
+    names: Sequence[str]
+    by_fold: Sequence[Inputs]  # (faces, names), as each fold's model is given them
+
+
+def by_repeat(folds: Sequence[Fold], tested: Sequence[Any]) -> Floats:
+    """Join what each fold says about its test faces into (repeats, faces, ...)."""
+    faces = len(folds[0].training) + len(folds[0].test)
+    joined = np.empty((folds[-1].id.repeat + 1, faces, *tested[0].shape[1:]))
+    for fold, own in zip(folds, tested, strict=True):
+        joined[fold.id.repeat, fold.test] = own
+    return joined
+
+
+class Trait:
+    """One trait's ratings. Its methods take predictions as (repeats, faces)."""
+
+    def __init__(self, ratings: Floats, groups: Groups, folds: Sequence[Fold]) -> None:
+        self._ratings, self._rated, self._folds = ratings, ~np.isnan(ratings), folds
+        self._person, counts = resample_people(pd.Series(groups[self._rated]))
+        self._weights, self._people = counts[:, self._person], counts.shape[1]
+
+    def r2(self, predictions: Floats) -> Floats:
+        """Return the repeats' mean R² on the sample and on each resample of people."""
+        truth = self._ratings[self._rated]
+        errors = np.sqrt(np.square(predictions[:, self._rated] - truth).mean(0))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return r2(truth, truth + errors, self._weights)
+
+    def regions(self, predictions: Mapping[Shown, Floats]) -> Iterator[Row]:
+        whole = self.r2(predictions[REGIONS])
+        for region in REGIONS:
+            alone = self.r2(predictions[ALONE[region]])
+            row = estimate(alone, limits=RANGES["r2"]) | self._above_zero(alone)
+            yield {"kind": "region_alone", "name": region, **row}
+        for region in REGIONS:
+            loss = whole - self.r2(predictions[HIDDEN[region]])
+            # One model can be worse than another even if neither predicts anything.
+            row = estimate(loss) | self._above_zero(loss, whole)
+            yield {"kind": "region_hidden", "name": region, **row}
+
+    def correlates(self, kinds: Mapping[str, Numbers], predictions: Floats) -> Iterator[Row]:
+        """Correlate each number with the ratings and the predictions, and score it on its own."""
+        tests = HALVES * sum(len(numbers.names) for numbers in kinds.values())
+        for kind, numbers in kinds.items():
+            pairs = list(zip(self._folds, numbers.by_fold, strict=True))
+            values = by_repeat(self._folds, [own[fold.test] for fold, own in pairs]).mean(0)
+            lines = by_repeat(self._folds, [self._straight_lines(*pair) for pair in pairs])
+            rated, predicted = (
+                correlations(values[self._rated], other[self._rated], self._person, LEVEL / tests)
+                for other in (self._ratings, predictions.mean(0))
+            )
+            for at, name in enumerate(numbers.names):
+                row = {"kind": kind, "name": name, **_named(rated[at, :3])}
+                row |= _verdict(rated[at, 3] * tests) | _named(predicted[at, :3], "predictions")
+                yield row | estimate(self.r2(lines[..., at]), "r2", RANGES["r2"])
+
+    def _straight_lines(self, fold: Fold, values: Floats) -> Floats:
+        """Predict the fold's test faces from each column alone."""
+        training = fold.training[self._rated[fold.training]]
+        centred = (pd.DataFrame(values) - pd.DataFrame(values[training]).mean()).fillna(0)
+        known, ratings = centred.to_numpy(float)[training], self._ratings[training]
+        squares = np.square(known).sum(0)
+        slopes = ratings @ known / np.where(np.ptp(known, 0) > 0, squares, np.inf)
+        return np.asarray(ratings.mean() + centred.to_numpy(float)[fold.test] * slopes)
+
+    def _above_zero(self, *scores: Floats) -> Row:
+        """Test whether all these scores are above 0."""
+        if np.isnan(scores[0][0]) or self._people < FEWEST_PEOPLE:
+            return _verdict(np.nan)
+        t = min(one[0] / (WIDENING * np.nanstd(one[1:]) or np.inf) for one in scores)
+        return _verdict(stdtr(self._people - 1, -t) * HALVES * (len(ALONE) + len(HIDDEN)))
+
+
+def estimate(
+    resampled: Floats, name: str = "", limits: tuple[float, float] = (-np.inf, np.inf)
+) -> Row:
+    return _named(widened(with_interval(resampled), limits), name)
+
+
+def correlations(columns: Floats, other: Floats, person: Rows, level: float) -> Floats:
+    """(columns, 4): each column's r with `other`, the ends of its interval, and p.
+
+    The standard error of Fisher's z comes from leaving out each person in turn. Resampling could
+    not reach the small levels that many tests call for.
+    """
+    known = ~np.isnan(columns)
+    table = pd.DataFrame(np.c_[columns, other], dtype=float)
+    scaled = ((table - table.mean()) / table.std().where(table.nunique() > 1)).fillna(0).to_numpy()
+    x, y = scaled[:, :-1], scaled[:, -1:] * known
+    own = np.zeros((person.max() + 1, 6, known.shape[1]))
+    np.add.at(own, person, np.stack([known, x, y, x * x, y * y, x * y], 1))
+    sums = own.sum(0) - np.concatenate([np.zeros_like(own[:1]), own])  # the first row has everyone
+    present = own[:, 0] > 0
+    people = np.where(present.sum(0) < FEWEST_PEOPLE, np.nan, present.sum(0))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        x, y, xx, yy, xy = (sums[:, 1:] / sums[:, :1]).swapaxes(0, 1)
+        product = (xx - x * x) * (yy - y * y)
+        r = (xy - x * y) / np.sqrt(np.where(product > LEAST_VARIANCE, product, np.nan))
+        z = np.arctanh(r.clip(-1 + 1e-12, 1 - 1e-12))
+        gaps = (z[1:] - (z[1:] * present).sum(0) / people) * present
+        error = np.sqrt(np.square(gaps).sum(0) * (people - 1) / people)
+        error = np.maximum(error, _error_if_unrelated(own))
+    margin = -stdtrit(people - 1, level / 2) * error
+    p = 2 * stdtr(people - 1, -np.abs(z[0]) / error)
+    return np.column_stack([r[0], np.tanh(z[0] - margin), np.tanh(z[0] + margin), p])
+
+
+def _error_if_unrelated(sums: Floats) -> Floats:
+    """The standard error of z for unrelated numbers, given how alike each person's photos are.
+
+    On a skewed measure, a few people decide the jackknife's error, which is then often too small.
+    """
+    faces, x, y, xx, yy, _ = sums.swapaxes(0, 1)
+    total, pairs = faces.sum(0), (faces * (faces - 1)).sum(0).clip(1)
+    alike = (y * y - yy).sum(0) / pairs / (yy.sum(0) / total)
+    design_effect = 1 + alike * (x * x - xx).sum(0) / xx.sum(0)
+    return np.asarray(np.sqrt(design_effect.clip(1) / (total - 3)))
+
+
+def _named(values: Any, name: str = "") -> Row:
+    keys = (name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high")
+    return dict(zip(keys, map(float, values), strict=True))
+
+
+def _verdict(p: float) -> Row:
+    return {"p_adjusted": float(np.minimum(p, 1)), "clear": bool(p < LEVEL)}

@@ -1,0 +1,69 @@
+"""The tests of cues: their power, their error rate, and what they do with gaps."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from raytraits.data.faces.regions import HIDDEN, VERSIONS
+from raytraits.statistics.cues import Numbers, Trait, correlations
+from raytraits.statistics.folds import Fold, FoldId, outer_folds
+
+
+def folds_of(groups):
+    splits = enumerate(outer_folds(groups, 5, 0))
+    return [Fold(FoldId(0, number), *split, np.zeros(1)) for number, split in splits]
+
+
+def of_people(rng, person, columns):
+    """Numbers that are mostly the same in all photos of a person."""
+    own = rng.normal(size=(len(person), columns))
+    return rng.normal(size=(person.max() + 1, columns))[person] + 0.4 * own
+
+
+@pytest.mark.parametrize(("people", "photos"), [(20, 1), (30, 6), (100, 2)])
+def test_noise_correlates_with_some_number_no_more_often_than_stated(people, photos):
+    rng, person = np.random.default_rng(0), np.arange(people).repeat(photos)
+    wrong = []
+    for _ in range(200):
+        columns = of_people(rng, person, 20)
+        columns[:, :10] = np.exp(columns[:, :10])
+        found = correlations(columns, of_people(rng, person, 1)[:, 0], person, 0.05 / 20)
+        assert ((found[:, 3] < 0.05 / 20) == (found[:, 1] * found[:, 2] > 0)).all()
+        wrong.append((found[:, 3] < 0.05 / 20).any())
+    assert np.mean(wrong) <= 0.05
+
+
+def test_the_correlation_is_pearsons_on_the_known_faces_and_a_constant_has_none():
+    rng, person = np.random.default_rng(0), np.arange(40).repeat(2)
+    columns, other = of_people(rng, person, 4), rng.normal(size=80)
+    columns[:, 0] += other
+    columns[::7, 0], columns[:, 1], columns[8:, 2] = np.nan, 0.1, np.nan
+    found = correlations(columns, other, person, 0.05)
+    assert found[0, 0] == pytest.approx(pd.Series(columns[:, 0]).corr(pd.Series(other)))
+    assert 0 < found[0, 1] < found[0, 0] < found[0, 2] < 1
+    assert np.isnan(found[1]).all() and np.isnan(found[2, 1:]).all()
+
+
+def test_a_numbers_own_r2_is_out_of_fold_and_unrated_faces_do_not_count():
+    rng, groups = np.random.default_rng(0), np.arange(60).astype(str)
+    columns = rng.normal(size=(60, 30))
+    ratings = 4 + columns[:, 0] + 0.5 * rng.normal(size=60)
+    ratings[:5] = np.nan
+    numbers = Numbers([*map(str, range(30))], [columns] * 5)
+    rows = Trait(ratings, groups, folds_of(groups)).correlates({"a": numbers}, columns.T[1:2])
+    found = pd.DataFrame(rows)
+    assert list(found.name[found.clear]) == ["0"] and 0.6 < found.r2[0] < found.value[0] ** 2
+    assert found.r2[1:].mean() < -0.02 and found.predictions[1] == pytest.approx(1)
+
+
+def test_a_region_is_not_needed_by_a_model_that_predicts_nothing():
+    rng, groups = np.random.default_rng(0), np.arange(200).astype(str)
+    ratings = rng.normal(size=200)
+    trait = Trait(ratings, groups, folds_of(groups))
+    for whole, clear in ((0 * ratings, []), (0.9 * ratings, ["mouth"])):
+        predictions = dict.fromkeys(VERSIONS, whole[None])
+        predictions[HIDDEN["mouth"]] = 2 * rng.normal(size=(1, 200))
+        predictions[HIDDEN["nose"]] = np.full((1, 200), np.nan)  # as if it had diverged
+        lost = pd.DataFrame(trait.regions(predictions)).query("kind == 'region_hidden'")
+        assert list(lost.name[lost.clear]) == clear
+        assert list(lost.name[lost.value.isna()]) == ["nose"]
