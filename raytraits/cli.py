@@ -229,6 +229,7 @@ def tune(
     )
     _show(results)
     _say(f"Results are in {results.folder}; begin with report.html there.")
+    _say(f"To find what drives the impressions:  {_command_line('explain', results.folder)}")
     _say(f"Next, compare the arms in MLflow:  {_command_line('ui', out=out)}")
     if results.failures:
         raise typer.Exit(1)
@@ -249,7 +250,48 @@ def report(
     """Rebuild scores, figures, report and MLflow runs from stored predictions."""
     rebuilt = raytraits.report(results, out=out, faces=faces)
     _show(rebuilt)
-    _say(f"Open {rebuilt.folder / ('report-with-faces.html' if faces else 'report.html')}")
+    _open_report(rebuilt.folder, bool(faces))
+
+
+@command
+def explain(
+    results: ResultsFolder,
+    arm: ArmName = None,
+    faces: Annotated[
+        bool, typer.Option("--faces", help="Write a second report, with average faces.")
+    ] = False,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where the photos and tables are, if they have moved."),
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=PATH",
+            help="Where one of them is, as in datasets.main.images=DIR.",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The workspace for the cache. Default: the results' own."),
+    ] = None,
+    cpus: Cpus = None,
+    address: Address = None,
+) -> None:
+    """Find the regions, measures and attributes of faces that go with each trait."""
+    found = raytraits.explain(
+        results,
+        arm=arm,
+        data=data,
+        out=out,
+        overrides=_parsed(assignments),
+        faces=faces,
+        cpus=cpus,
+        address=address,
+    )
+    _show(found)
+    _open_report(found.folder, faces)
 
 
 @command
@@ -316,6 +358,10 @@ def fetch(
     folder = raytraits.fetch(name, data=data)
     next_step = _command_line("init", folder / "images", folder / "attribute_means.csv")
     _say(f"Every file in {folder} matches its checksum. Next:  {next_step}")
+
+
+def _open_report(folder: Path, faces: bool) -> None:
+    _say(f"Open {folder / ('report-with-faces.html' if faces else 'report.html')}")
 
 
 def _parsed(assignments: list[str] | None) -> dict[str, object]:
