@@ -82,11 +82,11 @@ def _method(plan: Plan) -> Iterator[str]:
     """Say what was refitted, and whatever differed from the study's own training."""
     study, arm = plan.stored.study, plan.arm
     several = len(study.arms) > 1
-    subject = f"The arm {label(study, arm.model, arm.regime)}" if several else "The model"
+    subject = f"The arm “{label(study, arm.model, arm.regime)}”" if several else "The model"
     yield f"{subject} was trained again on each masked version of the photos, in each fold."
     if list(plan.refitted) != [arm]:
-        names = in_words([label(study, one.model, one.regime) for one in plan.refitted])
-        yield f"Each fold kept its own choice or weights among the arms, which were {names}."
+        names = in_words([f"“{label(study, one.model, one.regime)}”" for one in plan.refitted])
+        yield f"It is made of {names}, with each fold's own choice or weights."
     if arm.task == "classification":
         yield "It learnt the ratings in place of their classes, so that it has an R²."
     sentences = []

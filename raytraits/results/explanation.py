@@ -86,7 +86,7 @@ class Explanation:
             part = f"{share:.0%} of" if share < 1 else "at least as much as"
             yield (
                 f"Together, the attributes give an R² of {own['value']:z.2f}, which is {part} the "
-                f"study's own {model['value']:.2f}."
+                f"{'study' if MODEL in totals else 'whole face'}'s own {model['value']:.2f}."
             )
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:

@@ -169,7 +169,7 @@ def lab(tmp_path_factory):
 @pytest.mark.parametrize(
     ("arm", "words"),
     [
-        ("ensemble", "Each fold kept its own choice or weights.*from its pretrained weights"),
+        ("ensemble", "each fold's own choice or weights.*from its pretrained weights"),
         ("finetune-classification-baseline", "in place of their classes.*frozen, stood in"),
         ("landmarks", "the surroundings have none"),
     ],
