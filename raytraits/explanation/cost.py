@@ -51,13 +51,13 @@ def _unread(plan: Plan) -> dict[Embedding, int]:
 
 def _seconds(plan: Plan, unread: dict[Embedding, int], cores: int) -> float:
     fixed = estimate.START_SECONDS + estimate.ENCODER_START_SECONDS * len(unread) + REST_SECONDS
-    work = sum(n * estimate._timed(partial(estimate._noise, one, 1)) for one, n in unread.items())
+    work = sum(n * estimate.timed(partial(estimate.noise_for, one, 1)) for one, n in unread.items())
     trained = [(arm, fit) for arm, _, fit in plan.fits if not fit.shape.closed_form]
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # a fit has one thread
     try:
         with torch.random.fork_rng(devices=[]):
-            per_face = {arm: estimate._seconds_per_face(fit) for arm, fit in dict(trained).items()}
+            per_face = {arm: estimate.seconds_per_face(fit) for arm, fit in dict(trained).items()}
     finally:
         torch.set_num_threads(threads)
     for arm, fit in trained:

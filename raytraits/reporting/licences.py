@@ -31,7 +31,9 @@ def binding_terms(study: Study) -> str:
             bound = "every model of this study"
             if name != study.target:
                 bound = f"the models of {in_words(learners(study, name))}, and any built on them"
-                bound += f", as {SELECTED} may be" if study.trials else ""
+                bound += (
+                    f", which includes {SELECTED} wherever it chose one" if study.trials else ""
+                )
             sentences.append(f"The terms of {name} are non-commercial. They bind {bound}.")
     sentences.append(
         "Faces are aligned with dlib's landmark model, whose usual version is not for commercial "

@@ -158,7 +158,14 @@ def subgroup_table(results: Results, task: str) -> TextTable:
             ]
             for row in parts.to_dict("records")
         ]
-    header = ["subgroup", *scores.values(), "mean error", "mean offset", "photos", "people"]
+    header = [
+        "subgroup",
+        *scores.values(),
+        "mean absolute error",
+        "mean offset",
+        "photos",
+        "people",
+    ]
     remark = "R² and r compare only the faces within a subgroup. " if scores else ""
     remark += (
         "A positive offset means predictions above the ratings. An offset of 0 does not show that "

@@ -32,7 +32,7 @@ def estimate(plan: Plan, cores: int) -> tuple[float, float]:
     try:
         with torch.random.fork_rng(devices=[]):
             examples = {cell.arm.model: plan.first_job(cell).fit for cell in cells}
-            per_face = {model: _seconds_per_face(fit) for model, fit in examples.items()}
+            per_face = {model: seconds_per_face(fit) for model, fit in examples.items()}
             embedding = _embedding_seconds(plan, cores)
     finally:
         torch.set_num_threads(threads)
@@ -76,21 +76,21 @@ def _embedding_seconds(plan: Plan, cores: int) -> float:
     for reading, names in used.items():
         photos = [photo for name in names for photo in plan.data.sets[name].kept.photo]
         if count := plan.data.store.count_unread(reading, photos):
-            seconds += ENCODER_START_SECONDS + count * _timed(partial(_noise, reading, 1)) / cores
+            seconds += ENCODER_START_SECONDS + count * timed(partial(noise_for, reading, 1)) / cores
     return seconds
 
 
-def _seconds_per_face(fit: Fit) -> float:
+def seconds_per_face(fit: Fit) -> float:
     faces = len(fit.training.rows)
     count = min(faces, fit.shape.timed_faces)
     labels = np.random.default_rng(0).random((count, len(fit.outputs)), np.float32)
     noise = Examples(np.arange(count), labels)
     small = replace(fit, task="regression", training=noise, validation=None)
-    seconds = _timed(fit.shape.one_pass(small, _noise(fit.shape.reads, count), CPU))
+    seconds = timed(fit.shape.one_pass(small, noise_for(fit.shape.reads, count), CPU))
     return float(seconds * (faces / count) ** fit.shape.cost_exponent / faces)
 
 
-def _noise(reading: Reading, count: int) -> Inputs:
+def noise_for(reading: Reading, count: int) -> Inputs:
     rng = np.random.default_rng(0)
     match reading:
         case Crops(size):
@@ -98,11 +98,11 @@ def _noise(reading: Reading, count: int) -> Inputs:
         case Measures():
             return rng.random((count, Measures.count), np.float32)
         case Embedding(encoder, crops):
-            (one,) = embed(reading, [_noise(Crops(encoder.image_size), len(crops))])
+            (one,) = embed(reading, [noise_for(Crops(encoder.image_size), len(crops))])
             return rng.random((count, *one.shape), np.float32)
 
 
-def _timed(work: Callable[[], object]) -> float:
+def timed(work: Callable[[], object]) -> float:
     work()
     started, rounds = time.perf_counter(), 0
     while time.perf_counter() - started < TIMED_SECONDS:
