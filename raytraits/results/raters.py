@@ -86,7 +86,8 @@ def about_unusual(raters: pd.DataFrame) -> str:
     for trait, own in by_trait(raters).items():
         constant, disagreeing = (value(own, name) for name in UNUSUAL)
         counts = [f"{constant:,.0f} always gave the same answer"] if constant > 0 else []
-        counts += [f"{disagreeing:,.0f} disagreed with the others"] if disagreeing > 0 else []
+        if disagreeing > 0:
+            counts.append(f"{disagreeing:,.0f} disagreed with the others (r of 0 or less)")
         if counts:
             findings.append(
                 f"Of the {value(own, 'raters'):,.0f} raters of {trait}, {in_words(counts)}."
