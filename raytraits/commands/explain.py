@@ -9,7 +9,8 @@ from raytraits.commands.report import report
 from raytraits.errors import RaytraitsError
 from raytraits.files import digest
 from raytraits.progress import Progress
-from raytraits.results.explanation import Explanation, write_explanation
+from raytraits.reporting.write_up import WITH_FACES
+from raytraits.results.explanation import Explanation, require_unedited, write_explanation
 from raytraits.results.stored import load_stored
 from raytraits.results.summary import analyse
 from raytraits.runtime.compute import Compute
@@ -60,6 +61,13 @@ def explain(
     from raytraits.explanation.stages import pretrained_stages
 
     stored, progress = load_stored(results), Progress(quiet)
+    if stored.study.folds_by == "photo":
+        raise RaytraitsError(
+            "These results were split by photo (folds_by: photo), so a model can score by "
+            "recognising people, and any region that shows who they are would pass for a cue. "
+            "Run the study again with folds_by: person, and explain those results."
+        )
+    require_unedited(stored.folder)
     study, chosen = relocated(stored, data, overrides or {}), choose(analyse(stored), arm)
     workspace, variant = Workspace.at(out or stored.folder.parent), digest(chosen)[:8]
     with lock_study(workspace, stored.folder.name, variant, progress, EXPLAINED) as note:
@@ -75,6 +83,6 @@ def explain(
             refits = refit_on_masks(plan, stages, FitStore(cache), compute)
         progress.say("Scoring the cues, and writing the report.")
         with threadpool_limits(1):
-            write_explanation(explanation := findings(plan, refits, numbers))
+            write_explanation(explanation := findings(plan, refits, numbers), shown_in=WITH_FACES)
         report(results, out=out, faces=plan.data.target.path("") if faces else None, quiet=quiet)
     return explanation

@@ -71,7 +71,8 @@ class Plan:
     @cached_property
     def faces(self) -> list[Face]:
         return [
-            Face(one.frame or Frame(), self.data.store.landmarks(one)) for _, one in self.photos
+            Face(one.frame or Frame(), self.data.store.landmarks(one), str(person))
+            for (_, one), person in zip(self.photos, self.data.target_groups, strict=True)
         ]
 
     @cached_property

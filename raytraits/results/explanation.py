@@ -11,8 +11,9 @@ import pandas as pd
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from raytraits.errors import RaytraitsError
 from raytraits.models.base import in_words
-from raytraits.own_files import updating
+from raytraits.own_files import Receipts, updating
 from raytraits.progress import Progress
 from raytraits.results.answer import MOST_NAMED
 from raytraits.results.format import FORMAT_VERSION, plain_errors, require_known_format
@@ -104,15 +105,30 @@ def _listed(cues: list[dict[Any, Any]], word: str, before: str = "") -> str:
     return in_words([f"{word} {cue['name']} ({before}{cue['value']:.2f})".lstrip() for cue in cues])
 
 
-def write_explanation(found: Explanation) -> None:
-    """Store all in one file. The tables are written from it, so editing them alters no report."""
+def require_unedited(folder: Path) -> None:
+    """An edited file is never replaced, so the report would go on showing its findings."""
+    receipts = Receipts(folder)
+    if receipts.of(path := folder / FILE) and not receipts.is_free(path):
+        raise RaytraitsError(
+            f"{path} was edited, and new findings would replace it. Rename or delete it, and "
+            "explain again."
+        )
+
+
+def write_explanation(found: Explanation, shown_in: str) -> None:
+    """Store all in one file. The tables are written from it, so editing them alters no report.
+
+    The page `shown_in` is not always written again, so it goes if it has other findings.
+    """
     tables = {
         name: table.astype(object).where(table.notna(), None).to_dict("list")
         for name, table in (("explanations", found.explanations), ("scores", found.scores))
     }
-    with updating(found.folder, Progress().say) as draft:
-        content = {"format_version": FORMAT_VERSION, "about": found.about, **tables}
-        (draft / FILE).write_text(json.dumps(content))
+    content = json.dumps({"format_version": FORMAT_VERSION, "about": found.about, **tables})
+    require_unedited(found.folder)
+    differs = (path := found.folder / FILE).exists() and path.read_text() != content
+    with updating(found.folder, Progress().say, obsolete=shown_in if differs else "") as draft:
+        (draft / FILE).write_text(content)
 
 
 def load_explanation(folder: Path) -> Explanation | None:

@@ -144,6 +144,12 @@ def edit(path, old, new):
             "photos of main are not",
         ),
         (lambda at: edit(at / "runs/small/study.yaml", "seed: 0", "seed: 1"), {}, "folds are no"),
+        (lambda at: edit(at / "runs/small/explanation.json", "{", "{ "), {}, "was edited"),
+        (
+            lambda at: edit(at / "runs/small/study.yaml", "folds_by: person", "folds_by: photo"),
+            {},
+            "split by photo.*folds_by: person",
+        ),
         (lambda at: None, {"overrides": {"folds": 2}}, "datasets.main.images"),
         (lambda at: None, {"arm": "encodr"}, "no arm 'encodr'"),
     ],

@@ -31,6 +31,7 @@ CUTS = {
 }
 FOREHEAD = 0.27  # its height above the eyes, in the frame's side; dlib has no landmarks there
 COVERED = 0.98  # in each direction, a region reaches far enough for this share of the photos
+FEWEST_PEOPLE = 15  # for a mask of their own, which would otherwise follow their own lips
 ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 DIRECTIONS = np.array([np.cos(ANGLES), np.sin(ANGLES)])
 EYE_LEVEL = 0.46  # of the way down the frame, as in the frames that models are trained on
@@ -53,6 +54,7 @@ class Mask:
 class Face:
     frame: Frame
     landmarks: Landmarks | None
+    person: str
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -66,21 +68,29 @@ def lay_out(faces: Sequence[Face]) -> list[tuple[Frame, Reaches]]:
     """Give each face a frame that depends on its eyes alone, and the regions of its head turn.
 
     The usual frame depends on the corners of the mouth too, so it would give a smile away. A photo
-    in which no face was found keeps its frame, and gets the most common regions.
+    in which no face was found keeps its frame. It gets the most common regions, and so does a head
+    turn that few people have.
     """
     turns: dict[int, list[int]] = defaultdict(list)
     for number, face in enumerate(faces):
         if face.landmarks is not None:
             turns[int(np.clip(turn(face.landmarks) / MAX_FRONTAL_TURN, -1, 1))].append(number)
     found: dict[int, tuple[Frame, Reaches]] = {}
-    for numbers in turns.values():
-        alike = [faces[number] for number in numbers]
-        spans = np.median([one.frame.side * min(one.shape) / _eyes(one)[1] for one in alike])
-        frames = [_around_eyes(one, round(float(spans), 1)) for one in alike]
-        reaches = _reaches(np.array([*map(_within, alike, frames)]))
-        found |= {number: (frame, reaches) for number, frame in zip(numbers, frames, strict=True)}
-    _, usual = found[max(turns.values(), key=len)[0]]
-    return [found.get(number, (face.frame, usual)) for number, face in enumerate(faces)]
+    people = {side: len({faces[number].person for number in own}) for side, own in turns.items()}
+    most = max(turns, key=lambda side: (people[side], len(turns[side])))
+    usual = _shared([faces[number] for number in turns[most]])
+    for side, numbers in turns.items():
+        apart = side != most and people[side] >= FEWEST_PEOPLE
+        spans, reaches = _shared([faces[number] for number in numbers]) if apart else usual
+        found |= {number: (_around_eyes(faces[number], spans), reaches) for number in numbers}
+    return [found.get(number, (face.frame, usual[1])) for number, face in enumerate(faces)]
+
+
+def _shared(alike: Sequence[Face]) -> tuple[float, Reaches]:
+    """Return these faces' side of the frame, in distances between the eyes, and their regions."""
+    each = [one.frame.side * min(one.shape) / _eyes(one)[1] for one in alike]
+    spans = round(float(np.median(each)), 1)
+    return spans, _reaches(np.array([_within(one, _around_eyes(one, spans)) for one in alike]))
 
 
 def usual_layout(faces: Sequence[Face]) -> tuple[Reaches, Landmarks]:
@@ -115,11 +125,14 @@ def measures_in(shown: Shown) -> NDArray[np.bool_]:
 
 
 def regions_of(measure: str) -> list[str]:
-    """Faces are aligned by their eyes, so a length from the eyes belongs to its other end."""
+    """Faces are aligned by their eyes, so a length from the eyes belongs to its other end.
+
+    The skin's colour is taken from the cheeks, so a contrast with it needs the outline too.
+    """
     words = set(measure.removeprefix("eyes ").split())
     by_word = {"eyes": {"eye", "lid", "brow", "brows"}, "nose": {"nose"}, "mouth": {"mouth", "lip"}}
     named = [region for region, own in by_word.items() if words & own]
-    return [*named, "outline"] if not named or "chin" in words else named
+    return [*named, "outline"] if not named or words & {"chin", "skin"} else named
 
 
 def _eyes(face: Face) -> tuple[NDArray[np.float64], float]:

@@ -31,7 +31,9 @@ def people(landmark_model):
         looks = Looks.random(np.random.default_rng(seed))
         photo = drawn(looks, (-1) ** seed, seed)
         (points,) = find_faces(photo, landmark_model)
-        found.append((looks, photo, Face(frame_around(points, *photo.shape[:2]), points)))
+        found.append(
+            (looks, photo, Face(frame_around(points, *photo.shape[:2]), points, str(seed)))
+        )
     return found
 
 
@@ -63,19 +65,22 @@ def test_neither_the_frame_nor_the_mask_gives_a_smile_away(people):
     faces = [face for _, _, face in people]
     points = faces[0].landmarks.copy()
     points[[48, 54], 1] += 6
-    frowning = Face(frame_around(points, 200, 250), points)
+    frowning = Face(frame_around(points, 200, 250), points, "0")
     assert frowning.frame != faces[0].frame and frowning.shape == (200, 250)
-    first, *others, last, faceless = lay_out([*faces, frowning, Face(Frame(), None)])
+    first, *others, last, faceless = lay_out([*faces, frowning, Face(Frame(), None, "0")])
     assert first == last and {reaches for _, reaches in others} == {first[1]}
     assert faceless == (Frame(), first[1])
 
 
-def test_a_turned_head_gets_a_mask_of_its_own(people):
-    faces = [face for _, _, face in people]
+@pytest.mark.parametrize(("turners", "own_mask"), [(1, False), (14, False), (15, True)])
+def test_a_head_turn_gets_a_mask_of_its_own_only_with_enough_people(people, turners, own_mask):
+    faces = [replace(face, person=str(at)) for at, (_, _, face) in enumerate(people * 2)]
     points = faces[0].landmarks.copy()
     points[27:36, 0] += 25
-    *frontal, (_, turned) = lay_out([*faces, Face(frame_around(points, 200, 250), points)])
-    assert frontal == lay_out(faces) and turned != frontal[0][1]
+    turned = [Face(frame_around(points, 200, 250), points, str(at % turners)) for at in range(30)]
+    layouts = lay_out([*faces, *turned])
+    assert layouts[: len(faces)] == lay_out(faces)
+    assert (layouts[-1][1] != layouts[0][1]) == own_mask
 
 
 def test_a_measure_needs_every_region_that_it_spans():
@@ -84,6 +89,7 @@ def test_a_measure_needs_every_region_that_it_spans():
 
     assert names(REGIONS) == set(measures.NAMES) and not names(ALONE["surroundings"])
     assert not any("mouth" in name or "lip" in name for name in names(HIDDEN["mouth"]))
+    assert not any("skin" in name for name in names(HIDDEN["outline"]))
     assert names(ALONE["nose"]) == {"nose length", "nose width", "nose tip raised"}
     assert {"eyes to chin", "skin redness", "jaw width"} < names(ALONE["outline"])
     assert {"brow arch", "lower lid droop", "gap between brows"} < names(ALONE["eyes"])
