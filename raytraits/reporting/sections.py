@@ -86,7 +86,7 @@ SECTIONS: dict[str, tuple[str, Content]] = {
     "cues": ("What drives the impressions?", cue_section.content),
     "learning-curve": ("How many faces should I have rated?", _learning_curve),
     "raters": ("The raters", rater_section.content),
-    "weights": ("What goes with the ratings", _figures),
+    "weights": ("The weights of the landmarks model", _figures),
     "paper": ("Fold by fold and bin by bin", _paper),
     "training": ("Training", _figures),
     "data": ("Data", _data),

@@ -5,9 +5,10 @@ from typing import Any
 from raytraits.data.text import loose_id
 from raytraits.reporting.licences import learners, terms_of
 from raytraits.reporting.plot_data import mean_predictions
-from raytraits.results.answer import METRIC_NAMES, label, score_name, what_was_selected
+from raytraits.results.answer import METRIC_NAMES, label, of_training, score_name, what_was_selected
 from raytraits.results.summary import Results
 from raytraits.results.text_table import TextTable, cell
+from raytraits.results.trait_table import WITHIN_FOLDS
 from raytraits.statistics.metrics import HEADLINE, METRICS
 from raytraits.statistics.scores import MEAN
 from raytraits.study.schema import CEILING, SELECTED
@@ -126,21 +127,30 @@ def largest_errors(results: Results) -> TextTable:
 
 def beyond_subgroups_table(results: Results, task: str) -> TextTable:
     arm, own = results.of_leading_arm(results.beyond_subgroups, task)
+    shown = {
+        "alone": "the column alone",
+        "score": "the model alone",
+        "both": "both together",
+        "added": "the model adds",
+    }
     rows = []
     for column, traits in own.groupby("subgroup", sort=False):
         rows.append([str(column)])
         rows += [
-            [row["trait"], *(cell(row, "z.2f", name) for name in ("alone", "score", "added"))]
+            [row["trait"], *(cell(row, "z.2f", name) for name in shown)]
             for row in traits.to_dict("records")
         ]
     metric = METRIC_NAMES[task]
     remark = (
         f"The first figure is the {metric} from knowing only that column, without the photo, on "
-        f"the same folds. What the model adds is its own {metric} minus that. It is below 0 where "
-        "the column tells more than the model finds in the photo."
+        "the same folds. Both together is a fit to the column and the model's predictions. What "
+        "the model adds is both together minus the column alone. It is near 0 if the model finds "
+        "nothing in the photo beyond what the column tells."
     )
-    header = ["trait", "the column alone", "the model", "the model adds"]
-    title = _of_arm(results, task, f"The {metric} of each subgroup column alone", arm)
+    header = ["trait", *shown.values()]
+    title = _of_arm(
+        results, task, f"The {metric} of each subgroup column alone and with the model", arm
+    )
     return TextTable(title, header, rows, remark)
 
 
@@ -166,7 +176,9 @@ def subgroup_table(results: Results, task: str) -> TextTable:
         "photos",
         "people",
     ]
-    remark = "R² and r compare only the faces within a subgroup. " if scores else ""
+    remark = (
+        f"R² and r use only the faces of that subgroup. {WITHIN_FOLDS[task]} " if scores else ""
+    )
     remark += (
         "A positive offset means predictions above the ratings. An offset of 0 does not show that "
         "the model is fair, only that it follows the raters, stereotypes included."
@@ -176,7 +188,7 @@ def subgroup_table(results: Results, task: str) -> TextTable:
 
 
 def _of_arm(results: Results, task: str, title: str, arm: str) -> str:
-    return f"{title}: {arm}" if results.compares_arms(task) else title
+    return title + of_training(arm) if results.compares_arms(task) else title
 
 
 def data_table(results: Results) -> TextTable:

@@ -14,10 +14,10 @@ from raytraits.study.schema import CEILING, FLOOR, SELECTED, Study
 
 METRIC_NAMES = {"regression": "R²", "classification": "accuracy"}
 FLOOR_NAMES = {"regression": "the mean rating", "classification": "the majority class"}
-# The answer names a subgroup column that alone gets this far above the floor, and this share of
-# the way to the model's score.
-LEAST_GAIN, MUCH = 0.05, 1 / 3
-MOST_NAMED = 3  # traits or subgroups in one sentence
+# The answer names a subgroup column that has this much R² in common with the model, and this
+# share of the model's R².
+LEAST_OVERLAP, MUCH = 0.05, 1 / 3
+MOST_NAMED = 3  # traits in one sentence
 
 
 def label(study: Study, model: Any, regime: Any) -> str:
@@ -31,6 +31,13 @@ def score_name(study: Study, task: str) -> str:
     """Name the task's score, and also the model if the arms' labels leave it out."""
     of_model = f" of the model {next(iter(study.models))}" if len(study.models) == 1 else ""
     return METRIC_NAMES[task] + of_model
+
+
+def of_training(arm: str) -> str:
+    """Say in a table's title which arm it is about, given that arm's label."""
+    if arm == SELECTED:
+        return " (way of training chosen by validation)"
+    return f" (way of training: {arm})"
 
 
 def leading_arm(scores: pd.DataFrame, task: str) -> tuple[str, str] | None:
@@ -69,30 +76,22 @@ def how_well(stored: Stored, scores: pd.DataFrame, comparisons: pd.DataFrame, ta
     ) + _about_ceiling(stored, scores[scores.task == task])
 
 
-def from_subgroups(
-    scores: pd.DataFrame, gains: pd.DataFrame, within: pd.DataFrame, task: str
-) -> Iterator[str]:
-    """Name each subgroup column that alone gives much of a score. The tables are of one arm."""
-    rows = scores[(scores.regime == FLOOR) & (scores.metric == HEADLINE[task])]
-    floor = gains.trait.map(rows.set_index("trait").value).astype(float).clip(lower=0)
-    alone, model = gains.alone - floor, gains.score - floor
-    much = (alone >= LEAST_GAIN) & (alone >= MUCH * model) & (model > 0)
+def from_subgroups(gains: pd.DataFrame, task: str) -> Iterator[str]:
+    """Name each subgroup column that accounts for much of a score. The table is of one arm."""
+    much = (gains.overlap >= LEAST_OVERLAP) & (gains.overlap_share >= MUCH)
     lead = "Much of the score can be had without the photo: knowing"
-    named = gains[much].sort_values("alone", ascending=False)
+    named = gains[much].sort_values("overlap", ascending=False)
     for column, own in named.groupby("subgroup", sort=False):
-        traits = [
-            f"{row['alone']:.2f} for {row['trait']} (the model has {row['score']:z.2f})"
-            for row in own[:MOST_NAMED].to_dict("records")
+        rows = own[:MOST_NAMED].to_dict("records")
+        alone = [f"{row['alone']:.2f} for {row['trait']}" for row in rows]
+        added = [
+            f"{row['added']:z.2f} for {row['trait']} ({'' if place else '95% interval '}"
+            f"{row['added_low']:z.2f} to {row['added_high']:z.2f})"
+            for place, row in enumerate(rows)
         ]
-        yield f"{lead} only {column} gives {METRIC_NAMES[task]} of {in_words(traits)}."
+        yield f"{lead} only {column} gives {METRIC_NAMES[task]} of {in_words(alone)}."
+        yield f"To that, the model adds {in_words(added)}."
         lead = "Knowing"
-        trait = own.trait.iloc[0]
-        parts = within[(within.subgroup == column) & (within.trait == trait)].dropna(subset="r2")
-        each = [f"{r2:z.2f} ({value})" for r2, value in zip(parts.r2, parts.value, strict=True)]
-        if len(each) > MOST_NAMED:
-            each = [f"{parts.r2.min():z.2f} to {parts.r2.max():z.2f}"]
-        if each:
-            yield f"Among faces alike in {column}, the model's R² for {trait} is {in_words(each)}."
 
 
 def which_arm(stored: Stored, scores: pd.DataFrame, comparisons: pd.DataFrame, task: str) -> str:

@@ -12,7 +12,7 @@ from raytraits.results import answer
 from raytraits.results.explanation import Explanation, load_explanation
 from raytraits.results.stored import Stored
 from raytraits.results.text_table import TextTable
-from raytraits.results.trait_table import trait_table
+from raytraits.results.trait_table import WITHIN_FOLDS, trait_table
 from raytraits.statistics.comparisons import compare
 from raytraits.statistics.metrics import HEADLINE
 from raytraits.statistics.raters import by_rater_group, describe_raters
@@ -122,17 +122,16 @@ class Results:
         return trait_table(self.stored, self.scores, task)
 
     def _how_well(self, task: str) -> str:
-        tables = self.beyond_subgroups, self.subgroups
-        gains, within = (self.of_leading_arm(table, task)[1] for table in tables)
+        _, gains = self.of_leading_arm(self.beyond_subgroups, task)
         overall = answer.how_well(self.stored, self.scores, self.comparisons, task)
-        return " ".join([overall, *answer.from_subgroups(self.scores, gains, within, task)])
+        return " ".join([overall, *answer.from_subgroups(gains, task)])
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         study = self.study
         for task in self.scores.task.unique():
             scores = self.scores[self.scores.task == task]
             if (by_trait := self.by_trait(task)).rows:
-                yield replace(by_trait, remark="")
+                yield replace(by_trait, remark=WITHIN_FOLDS[task])
             if several := self.compares_arms(task):
                 yield _arms_table(study, scores, task)
             yield Text(f"\n{self._how_well(task)}")

@@ -4,7 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from raytraits.results.answer import FLOOR_NAMES, METRIC_NAMES, label, leading_arm, score_name
+from raytraits.results.answer import (
+    FLOOR_NAMES,
+    METRIC_NAMES,
+    label,
+    leading_arm,
+    of_training,
+    score_name,
+)
 from raytraits.results.stored import Stored
 from raytraits.results.text_table import TextTable, cell
 from raytraits.statistics.metrics import HEADLINE
@@ -14,9 +21,19 @@ from raytraits.study.schema import CEILING, FLOOR
 SECOND = {"regression": ("pearson", "r"), "classification": ("auc", "AUC")}
 MEANINGS = {
     "regression": "R² is the share of the variance in mean ratings that is predicted, and r is "
-    "their correlation with the predictions.",
+    "the mean of the folds' correlations between ratings and predictions.",
     "classification": "Accuracy is the share of faces that are put in the right class, high or "
     "low. AUC is the chance that a high face is ranked above a low one.",
+}
+WITHIN_FOLDS = {
+    task: f"Each fold has its own model, so {name} compares only faces in the same fold, and "
+    f"differs from the {name} of all predictions pooled."
+    for task, (_, name) in SECOND.items()
+}
+UNSEEN = {
+    "person": "Each photo is predicted by a model that was trained without that person.",
+    "photo": "Each photo is predicted by a model that was trained without it, but that may have "
+    "seen other photos of the same person.",
 }
 
 
@@ -39,7 +56,7 @@ def trait_table(stored: Stored, scores: pd.DataFrame, task: str) -> TextTable:
         rows.append(row)
     header = ["trait", METRIC_NAMES[task], second_name, FLOOR]
     remark = (
-        f"Each face is predicted by a model that was trained without it. {MEANINGS[task]} "
+        f"{UNSEEN[study.folds_by]} {MEANINGS[task]} {WITHIN_FOLDS[task]} "
         f"Brackets hold 95% intervals. The floor is the score for guessing {FLOOR_NAMES[task]}."
     )
     if ceilings:
@@ -49,7 +66,7 @@ def trait_table(stored: Stored, scores: pd.DataFrame, task: str) -> TextTable:
             remark += " It is a lower bound where the table does not say who gave each rating."
     title = f"{task.title()}: out-of-fold {score_name(study, task)}"
     if sum(one.task == task for one in study.arms) > 1:
-        title += f", {label(study, *arm)}"
+        title += of_training(label(study, *arm))
     return TextTable(title, header, rows, remark)
 
 

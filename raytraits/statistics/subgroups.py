@@ -7,14 +7,16 @@ import pandas as pd
 
 from raytraits.data.ratings.entries import SUBGROUP
 from raytraits.data.text import as_number, loose_id
+from raytraits.statistics.column_fit import from_column
 from raytraits.statistics.folds import Floats
-from raytraits.statistics.metrics import HEADLINE, METRICS, RANGES, mean
+from raytraits.statistics.metrics import HEADLINE, METRICS, RANGES, mean, r2
 from raytraits.statistics.scores import (
     ARM,
     r2_and_pearson,
     resample_people,
     widened,
     with_interval,
+    with_steady_floor,
 )
 from raytraits.study.schema import FLOOR
 
@@ -25,6 +27,7 @@ KEYS = [*ARM, "subgroup", "value", "trait"]
 ERRORS = ["faces", "people", "error", "offset", "offset_low", "offset_high"]
 SCORES = ["r2", "r2_low", "r2_high", "pearson", "pearson_low", "pearson_high"]
 GAINS = ["alone", "alone_low", "alone_high", "score", "added", "added_low", "added_high"]
+TOGETHER = ["both", "both_low", "both_high", "overlap", "overlap_share"]
 
 
 def by_subgroup(predictions: pd.DataFrame, faces: pd.DataFrame) -> pd.DataFrame:
@@ -51,26 +54,29 @@ def by_subgroup(predictions: pd.DataFrame, faces: pd.DataFrame) -> pd.DataFrame:
 
 
 def beyond_subgroups(predictions: pd.DataFrame, faces: pd.DataFrame) -> pd.DataFrame:
-    """Return what each subgroup column scores `alone`, each arm's `score`, and what that `added`.
-
-    The column is fitted on the training faces of the study's own folds.
-    """
+    """Score each subgroup column `alone`, each arm, and `both` together, on the study's folds."""
     rated = predictions.dropna(subset="rating")
     person, counts = resample_people(rated.group)
-    rows = []
-    for (task, trait), own in rated.assign(position=person).groupby(["task", "trait"], sort=False):
+    rated, rows = with_steady_floor(rated.assign(position=person)), []
+    for (task, trait), own in rated.groupby(["task", "trait"], sort=False):
         metric, arms = HEADLINE[str(task)], dict(iter(own.groupby(["model", "regime"], sort=False)))
         floor = arms.pop((FLOOR, FLOOR))  # it has the folds even if no arm finished
         scores = {arm: _resampled(part, counts) for arm, part in arms.items()}
+        chance = _resampled(floor, counts)
         for name, values in _columns(faces):
-            alone = _resampled(floor.assign(prediction=_from_column(floor, values)), counts)
+            design = _design(values)
+            column = floor.assign(prediction=from_column(floor, design))
+            alone = _steady(column, counts, chance)
             of_column = widened(with_interval(alone), RANGES[metric])
-            for (model, regime), score in scores.items():
-                added = widened(with_interval(score - alone))
-                rows.append(
-                    (model, task, regime, name, trait, metric, *of_column, score[0], *added)
-                )
-    return pd.DataFrame(rows, columns=[*ARM, "subgroup", "trait", "metric", *GAINS])
+            for (model, regime), arm in arms.items():
+                joined = arm.assign(prediction=from_column(arm, design, with_model=True))
+                both = _steady(joined, counts, chance)
+                added = widened(with_interval(both - alone))
+                gains = *of_column, scores[model, regime][0], *added
+                of_both = widened(with_interval(both), RANGES[metric])
+                together = *of_both, *_overlap(arm, column, joined)
+                rows.append((model, task, regime, name, trait, metric, *gains, *together))
+    return pd.DataFrame(rows, columns=[*ARM, "subgroup", "trait", "metric", *GAINS, *TOGETHER])
 
 
 def _columns(faces: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
@@ -87,26 +93,32 @@ def _resampled(rows: pd.DataFrame, counts: Floats) -> Floats:
         return METRICS[task][HEADLINE[task]](truth, rows.prediction.to_numpy(), weights)
 
 
-def _from_column(rows: pd.DataFrame, values: pd.Series) -> Floats:
-    """Predict each fold from the others, by a mean for each level and a slope for many numbers."""
+def _steady(rows: pd.DataFrame, counts: Floats, chance: Floats) -> Floats:
+    """A fit that finds nothing guesses each fold's majority, so it gets the floor's correction."""
+    score = _resampled(rows, counts)
+    return chance if rows.task.iloc[0] == "classification" and score[0] < chance[0] else score
+
+
+def _overlap(*fits: pd.DataFrame) -> tuple[float, float]:
+    """Return the R² that the model and the column have in common, and its share of the model's.
+
+    Classifiers get the R² of their probabilities, since unrelated accuracies do not add up.
+    """
+    model, column, both = (
+        r2(fit.rating.to_numpy(), fit.prediction.to_numpy(), np.ones((1, len(fit))))[0]
+        for fit in fits
+    )
+    overlap = np.min([model + column - both, model, column]).clip(min=0)
+    return overlap, overlap / model if model > 0 else np.nan
+
+
+def _design(values: pd.Series) -> pd.DataFrame:
+    """Return a column for each level, and one for a slope if there are many numbers."""
     design = pd.get_dummies(levels(values), dtype=float)
     numbers = values[values != ""].map(as_number).astype(float)
     if numbers.notna().all() and numbers.nunique() > MOST_VALUES:
-        design[0] = numbers.reindex(values.index).fillna(numbers.mean())
-    inputs, ratings = design.loc[rows.image].to_numpy(), rows.rating.to_numpy()
-    repeats, folds, predicted = rows["repeat"].to_numpy(), rows.fold.to_numpy(), np.empty(len(rows))
-    for repeat, fold in set(zip(repeats, folds, strict=True)):
-        test, training = (
-            (repeats == repeat) & (folds == fold),
-            (repeats == repeat) & (folds != fold),
-        )
-        if not training.any():  # a trait that was rated in one fold only
-            predicted[test] = rows.prediction.to_numpy()[test]
-            continue
-        centre, level = inputs[training].mean(0), ratings[training].mean()
-        weights = np.linalg.lstsq(inputs[training] - centre, ratings[training] - level, 1e-10)[0]
-        predicted[test] = level + (inputs[test] - centre) @ weights
-    return predicted
+        design[0] = ((numbers - numbers.mean()) / numbers.std()).reindex(values.index).fillna(0)
+    return design
 
 
 def levels(values: pd.Series) -> pd.Series:

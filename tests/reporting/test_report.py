@@ -20,7 +20,7 @@ from raytraits.reporting.plot_data import settings_that_mattered
 from raytraits.reporting.references import cited_in
 from raytraits.reporting.saving import save
 from raytraits.reporting.sections import sections
-from raytraits.reporting.tables import largest_errors
+from raytraits.reporting.tables import largest_errors, subgroup_table
 from raytraits.results.answer import how_well, which_arm
 from raytraits.results.folder import write_stored
 from raytraits.results.stored import load_stored
@@ -241,7 +241,25 @@ def test_the_answer_names_a_subgroup_column_only_if_it_gives_much_of_the_score(r
     told = analyse(replace(stored, faces=faces))
     alone = told.beyond_subgroups.query("subgroup == 'smile'").alone.iloc[0]
     assert f"knowing only smile gives R² of {alone:.2f} for attractiveness" in told.answer[0]
-    assert "Among faces alike in smile" in in_terminal(told) and "hair" not in told.answer[0]
+    row = (
+        told.of_leading_arm(told.beyond_subgroups, "regression")[1]
+        .query("subgroup == 'smile' and trait == 'attractiveness'")
+        .iloc[0]
+    )
+    assert f"the model adds {row.added:.2f} for attractiveness (95% interval " in told.answer[0]
+    assert f"{row.added_low:z.2f} to {row.added_high:z.2f})" in told.answer[0]
+    assert "knowing only smile" in in_terminal(told) and "hair" not in told.answer[0]
+
+
+def test_tables_say_how_their_scores_were_found(results):
+    table, within = results.by_trait("regression"), subgroup_table(results, "regression")
+    for text in (table.remark, within.remark, " ".join(in_terminal(results).split())):
+        assert "r compares only faces in the same fold" in text
+    assert table.title.endswith("(way of training chosen by validation)")
+    assert "without that person" in table.remark
+    by_photo = replace(results.stored, study=results.study.model_copy(update={"folds_by": "photo"}))
+    remark = replace(results, stored=by_photo).by_trait("regression").remark
+    assert "may have seen other photos of the same person" in remark
 
 
 def test_the_cleaning_figure_counts_all_kept_photos_as_the_table_does(results):

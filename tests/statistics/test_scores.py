@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import pearsonr, spearmanr
+from scipy.stats import norm, pearsonr, spearmanr
 from sklearn import metrics as reference
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
+from raytraits.results.answer import from_subgroups
 from raytraits.results.csv_files import read_csv, write_csv
 from raytraits.statistics import paper_scores
 from raytraits.statistics.metrics import METRICS
@@ -147,9 +148,52 @@ def test_a_subgroup_column_alone_is_scored_out_of_fold():
     found = beyond_subgroups(rows, faces).set_index("subgroup")
     split = PredefinedSplit(folds)
     guessed = cross_val_predict(LinearRegression(), np.eye(3)[kind], RATINGS, cv=split)
-    assert found.alone["kind"] == pytest.approx(alone := reference.r2_score(RATINGS, guessed))
-    assert found.added["kind"] == pytest.approx(reference.r2_score(RATINGS, GUESSES) - alone)
+    assert found.alone["kind"] == pytest.approx(reference.r2_score(RATINGS, guessed), abs=0.005)
     assert found.alone["age"] == pytest.approx(1) and found.alone["fold"] < 0
+
+
+def gains_of(ratings, guesses, column, task="regression"):
+    folds = np.arange(len(ratings)) % 5
+    means = [ratings[folds != fold].mean() for fold in folds]
+    floor = table(ratings, means, model="floor", regime="floor", fold=folds, task=task)
+    rows = stacked(
+        floor, table(ratings, means if guesses is None else guesses, fold=folds, task=task)
+    )
+    return beyond_subgroups(rows, pd.DataFrame({"subgroup:c": column.astype(str)}))
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_a_column_accounts_only_for_the_score_that_it_shares_with_the_model(task):
+    rng = np.random.default_rng(0)
+    column, seen = np.arange(400) % 2, np.repeat(rng.normal(0, 0.6, 200), 2)
+    told = 1.3 * (column - 0.5)
+    ratings, guesses = told + seen + rng.normal(0, 0.45, 400), [seen, seen + told]
+    if task == "classification":
+        ratings, guesses = (ratings > 0) * 1.0, [norm.cdf(seen / 0.8), norm.cdf(guesses[1] / 0.45)]
+    unrelated, related = (gains_of(ratings, one, column, task) for one in guesses)
+    assert unrelated.added[0] > 0.03 and not list(from_subgroups(unrelated, task))
+    assert unrelated.added[0] == pytest.approx(unrelated.both[0] - unrelated.alone[0])
+    assert "knowing only c" in next(from_subgroups(related, task))
+    if task == "regression":
+        assert unrelated.added[0] == pytest.approx(unrelated.score[0], abs=0.03)
+        assert related.overlap[0] == pytest.approx(related.alone[0], abs=0.02)
+
+
+def test_a_column_of_noise_scores_the_floor_and_a_model_without_skill_adds_nothing():
+    rng, lost, added = np.random.default_rng(0), [], []
+    same_fold = np.equal.outer(*[np.arange(60) % 5] * 2)
+    for _ in range(15):
+        ratings, column, measures = (
+            rng.normal(size=60),
+            rng.integers(12, size=60),
+            rng.normal(size=(60, 30)),
+        )
+        flat = gains_of(ratings, None, column)
+        assert flat.added[0] == 0
+        lost.append(flat.alone[0] - flat.score[0])
+        trained = (measures @ measures.T * ~same_fold) @ ratings / 100  # on the other folds
+        added.append(gains_of(ratings, trained, column).added[0])
+    assert abs(np.mean(lost)) < 0.04 and abs(np.mean(added)) < 0.02
 
 
 def test_names_stay_text_in_a_spreadsheet_and_read_back_whole(tmp_path):
