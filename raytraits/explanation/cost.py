@@ -5,7 +5,6 @@ from functools import partial
 
 import torch
 
-from raytraits.data.faces.regions import VERSIONS
 from raytraits.explanation.plan import Plan
 from raytraits.explanation.stages import sources_read
 from raytraits.models.readings import Embedding
@@ -17,9 +16,10 @@ REST_SECONDS = 20  # for closed-form fits, the scores and the report
 
 
 def describe_cost(plan: Plan, compute: Compute) -> str:
-    unread, fits = _unread(plan), len(VERSIONS) * len(plan.fits)
-    words = f"Explaining takes {len(VERSIONS)} versions of {counted(len(plan.photos), 'photo')}"
-    words += f" and {counted(fits, 'fit')}"
+    unread, versions = _unread(plan), len(plan.versions)
+    what = "versions" if plan.masks else "sets of the measures"
+    words = f"Explaining takes {versions} {what} of {counted(len(plan.photos), 'photo')}"
+    words += f" and up to {counted(versions * len(plan.fits), 'fit')}"
     if unread:
         words += f", and {counted(sum(unread.values()), 'picture')} must first be embedded"
     if compute.hardware.gpus or not compute.is_local:
@@ -62,5 +62,5 @@ def _seconds(plan: Plan, unread: dict[Embedding, int], cores: int) -> float:
         torch.set_num_threads(threads)
     for arm, fit in trained:
         epochs = fit.stop_after or fit.settings.epochs
-        work += len(VERSIONS) * per_face[arm] * epochs * len(fit.training.rows)
-    return fixed + estimate.SECONDS_PER_FIT * len(VERSIONS) * len(trained) + work / cores
+        work += len(plan.versions) * per_face[arm] * epochs * len(fit.training.rows)
+    return fixed + estimate.SECONDS_PER_FIT * len(plan.versions) * len(trained) + work / cores

@@ -15,8 +15,8 @@ from raytraits.models.explaining import ridge_predictions, stage_outputs
 from raytraits.models.fit import Examples
 from raytraits.models.readings import Measures
 from raytraits.results.answer import label
-from raytraits.results.explanation import MODEL, OF_ATTRIBUTES, WHOLE, Explanation
-from raytraits.statistics.cues import Numbers, Trait, by_repeat, estimate
+from raytraits.results.explanation import MODEL, OF_ATTRIBUTES, WHOLE, Explanation, is_same_trait
+from raytraits.statistics.cues import Numbers, Trait, by_repeat, estimate, subgroups_of
 from raytraits.statistics.folds import Floats
 from raytraits.statistics.metrics import RANGES
 
@@ -37,10 +37,11 @@ def named_numbers(plan: Plan, stages: Stages) -> dict[str, Numbers]:
 
 def findings(plan: Plan, refits: dict[Shown, Floats], kinds: dict[str, Numbers]) -> Explanation:
     study, cues, totals = plan.stored.study, [], []
+    subgroups = subgroups_of(plan.stored.target_faces.loc[plan.data.target.kept.image])
     for at, name in enumerate(study.traits):
         trait = Trait(plan.ratings[:, at], plan.data.target_groups, plan.folds)
         regions = trait.regions({shown: own[..., at] for shown, own in refits.items()})
-        rows = [*regions, *trait.correlates(kinds, plan.predictions[..., at])]
+        rows = [*regions, *trait.correlates(kinds, plan.predictions[..., at], subgroups)]
         cues += [{"trait": name} | row for row in rows]
         scores = {WHOLE: trait.r2(refits[REGIONS][..., at])}
         if plan.arm.task == "regression":
@@ -48,8 +49,9 @@ def findings(plan: Plan, refits: dict[Shown, Floats], kinds: dict[str, Numbers])
         model = next(iter(scores.values()))
         for kind, numbers in kinds.items():
             # A trait's own likeness in OMI would account for it without explaining anything.
-            others = [kind == "measure" or one != name for one in numbers.names]
-            if any(others):
+            others = [kind == "measure" or not is_same_trait(one, name) for one in numbers.names]
+            # Without masks, all measures together are the whole face over again.
+            if any(others) and (plan.masks or kind != "measure"):
                 scores[f"{kind}s"] = trait.r2(_together(plan, numbers, others, at))
         for what, own in scores.items():
             added = {} if what in (MODEL, WHOLE) else estimate(model - own, "added")
@@ -61,6 +63,8 @@ def findings(plan: Plan, refits: dict[Shown, Floats], kinds: dict[str, Numbers])
         "notice": study.notice,
         "arm": asdict(plan.arm),
         "method": " ".join(_method(plan)),
+        "masked": plan.masks,
+        "subgroups": list(subgroups),
         "mask": dict(zip(CUTS, reaches, strict=True)),
         "landmarks": landmarks.round(3).tolist(),
     }
@@ -83,7 +87,10 @@ def _method(plan: Plan) -> Iterator[str]:
     study, arm = plan.stored.study, plan.arm
     several = len(study.arms) > 1
     subject = f"The arm “{label(study, arm.model, arm.regime)}”" if several else "The model"
-    yield f"{subject} was trained again on each masked version of the photos, in each fold."
+    inputs = "each masked version of the photos"
+    if not plan.masks:
+        inputs = "all measures, on those of each region, and on all but those"
+    yield f"{subject} was trained again on {inputs}, in each fold."
     if list(plan.refitted) != [arm]:
         names = in_words([f"“{label(study, one.model, one.regime)}”" for one in plan.refitted])
         yield f"It is made of {names}, with each fold's own choice or weights."
@@ -100,11 +107,14 @@ def _method(plan: Plan) -> Iterator[str]:
             start = ", and started from its pretrained weights" if study.stages(one) else ""
             tuned = "the settings that had won in each fold" if study.trials else "its settings"
             sentences.append(f"The model {one.model} kept {tuned}{start}.")
-        elif study.stages(one):
-            sentences.append(
-                f"The model {one.model} borrowed from no other set here, not even for the whole "
-                "face, since what it borrows was learnt on faces without masks."
-            )
+        else:
+            tuned = ", and not those that had won in each fold" if study.trials > 1 else ""
+            sentences.append(f"The model {one.model} used its stated settings{tuned}.")
+            if study.stages(one):
+                sentences.append(
+                    f"The model {one.model} borrowed from no other set here, not even for the "
+                    "whole face, since what it borrows was learnt with no region hidden."
+                )
         if isinstance(own.shape.reads, Measures):
             sentences.append(
                 f"For the model {one.model}, a region is the measures that are taken there, and "

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from raytraits.data.faces.framing import Frame
-from raytraits.data.faces.regions import VERSIONS, Face, Mask, lay_out
+from raytraits.data.faces.regions import ALONE, HIDDEN, VERSIONS, Face, Mask, Shown, lay_out
 from raytraits.errors import RaytraitsError
 from raytraits.explanation import origin
 from raytraits.explanation.arms import Shares, shares_of
 from raytraits.models.base import Kind, Shape
 from raytraits.models.explaining import stand_in
 from raytraits.models.fit import Fit
-from raytraits.models.readings import Crops, Embedding
+from raytraits.models.readings import Crops, Embedding, Measures
 from raytraits.models.registry import load_shape
 from raytraits.prepare.photo_store import Photo
 from raytraits.prepare.study_data import Prepared, prepare
@@ -75,13 +75,23 @@ class Plan:
             for (_, one), person in zip(self.photos, self.data.target_groups, strict=True)
         ]
 
+    @property
+    def masks(self) -> bool:
+        """Whether any photo is masked. A model of the measures is only given fewer of them."""
+        return not all(isinstance(own.shape.reads, Measures) for own in self.refitted.values())
+
+    @property
+    def versions(self) -> list[Shown]:
+        unmeasured = () if self.masks else (ALONE["surroundings"], HIDDEN["surroundings"])
+        return [shown for shown in VERSIONS if shown not in unmeasured]
+
     @cached_property
     def masked(self) -> Photos:
         """Every version of the photos. The one that hides nothing is framed as the others are."""
         layouts = lay_out(self.faces)
         return [
             (path, replace(photo, frame=frame, mask=Mask(reaches, shown)))
-            for shown in VERSIONS
+            for shown in self.versions
             for (path, photo), (frame, reaches) in zip(self.photos, layouts, strict=True)
         ]
 

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from raytraits.data.faces.regions import VERSIONS, Shown, measures_in
+from raytraits.data.faces.regions import Shown, measures_in
 from raytraits.errors import RaytraitsError
 from raytraits.explanation.plan import Plan
 from raytraits.explanation.stages import Stages
@@ -32,20 +32,20 @@ def refit_on_masks(
     factory = JobFactory(digests, compute.hardware.device, workers=1)
     last = {arm: own[-1] for arm, own in stages.items() if arm in plan.refitted}
     last = {arm: stage for arm, stage in last.items() if plan.refitted[arm].as_tuned}
-    wanted, jobs = list(product(range(len(VERSIONS)), plan.fits)), []
+    wanted, jobs = list(product(range(len(plan.versions)), plan.fits)), []
     for version, (arm, fold, fit) in wanted:
         first, parent = version * len(plan.photos), last[arm][0] if arm in last else None
         masked = replace(fit, training=replace(fit.training, rows=fit.training.rows + first))
         jobs.append(factory.job(masked, parent, keeps_model=False, predicts=fold.test + first))
 
-    predictions = np.zeros((len(VERSIONS), *plan.predictions.shape))
+    predictions = np.zeros((len(plan.versions), *plan.predictions.shape))
     outcomes = _run(jobs, arrays, dict(last.values()), store, compute)
     for (version, (arm, fold, _)), outcome in zip(wanted, outcomes, strict=True):
         if outcome.status == "failed":
             raise RaytraitsError(f"Refitting {arm} failed in {fold.id}: {outcome.reason}")
         own = np.nan if outcome.predictions is None else outcome.predictions
         predictions[version, fold.id.repeat, fold.test] += plan.shares[fold.id][arm] * own
-    return dict(zip(VERSIONS, predictions, strict=True))
+    return dict(zip(plan.versions, predictions, strict=True))
 
 
 def _read(plan: Plan, reading: Reading) -> InputArray:
@@ -53,7 +53,7 @@ def _read(plan: Plan, reading: Reading) -> InputArray:
     if not isinstance(reading, Measures):
         return plan.data.store.read(reading, plan.masked)
     whole = plan.data.store.read(reading, plan.photos).values
-    values = np.concatenate([np.where(measures_in(shown), whole, 0) for shown in VERSIONS])
+    values = np.concatenate([np.where(measures_in(shown), whole, 0) for shown in plan.versions])
     return InputArray(values, np.array([list(row_digest(row)) for row in values], np.uint8))
 
 

@@ -5,6 +5,7 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
+import pandas as pd
 from PIL import Image
 
 from raytraits.data.faces.averaging import Aligned, aligned, average_face
@@ -15,6 +16,7 @@ from raytraits.data.photos import read_photo
 from raytraits.progress import Progress
 from raytraits.reporting.blocks import Block, Gallery, data_url
 from raytraits.results.summary import Results
+from raytraits.statistics.cues import subgroups_of
 
 # Each average has a fifth of the people, but so many that none of them can be recognised.
 SHARE, FEWEST_PEOPLE, MOST_PEOPLE = 0.2, 15, 50
@@ -25,6 +27,8 @@ def averages(results: Results, arm: dict[str, str], photos: Path) -> Iterator[Bl
     rows = rows[(rows[list(arm)] == list(arm.values())).all(axis=1)]
     count = min(max(FEWEST_PEOPLE, round(SHARE * rows.group.nunique())), MOST_PEOPLE)
 
+    subgroups = subgroups_of(results.stored.target_faces)
+
     @cache
     def frontal(image: str) -> Aligned | None:
         photo = decode(read_photo(photos / image))
@@ -32,12 +36,12 @@ def averages(results: Results, arm: dict[str, str], photos: Path) -> Iterator[Bl
             return None
         return aligned(photo, faces[0]) if pose(faces[0]) == "frontal" else None
 
-    def one_each(ranked: list[tuple[str, str]]) -> Iterator[Aligned]:
+    def one_each(ranked: list[tuple[str, str]]) -> Iterator[tuple[str, Aligned]]:
         people = set()
         for image, person in ranked:
             if person not in people and (face := frontal(image)):
                 people.add(person)
-                yield face
+                yield image, face
 
     yield (
         f"Each average is of one frontal photo of each of {count} people, warped to their mean "
@@ -47,12 +51,21 @@ def averages(results: Results, arm: dict[str, str], photos: Path) -> Iterator[Bl
         ranked = list(own.groupby(["image", "group"]).prediction.mean().sort_values().index)
         half = len(ranked) // 2
         ends = {"lowest": ranked[:half], "highest": ranked[::-1][:half]}
-        faces = {end: list(islice(one_each(some), count)) for end, some in ends.items()}
+        faces = {end: dict(islice(one_each(some), count)) for end, some in ends.items()}
         if min(map(len, faces.values())) < count:
             yield f"There are too few people with frontal photos for an average of {trait}."
             continue
         pictures = [
-            (data_url(Image.fromarray(average_face(some)), "jpeg", quality=90), f"predicted {end}")
+            (
+                data_url(Image.fromarray(average_face([*some.values()])), "jpeg", quality=90),
+                "; ".join([f"predicted {end}", *make_up(subgroups.loc[list(some)])]),
+            )
             for end, some in faces.items()
         ]
         yield Gallery(f"Perceived {trait}: average faces", pictures)
+
+
+def make_up(subgroups: pd.DataFrame) -> Iterator[str]:
+    for name, column in subgroups.items():
+        counts = ", ".join(f"{level} ({count})" for level, count in column.value_counts().items())
+        yield f"{name}: {counts}"

@@ -10,9 +10,13 @@ from raytraits.results.text_table import TextTable, cell
 MOST_CUES = 6  # of each kind and trait
 ABOUT_MASKS = (
     "Hidden regions were painted grey. All photos with the same head turn were aligned by the eyes "
-    "and given the same mask, so that its outline cannot show what it hides. Every R² is out of "
-    "fold, on the study's own folds. Each trait's tests were corrected together (Bonferroni), so "
-    "ratings that are pure noise have at most a 5% chance of getting any clear cue."
+    "and given the same mask, so that its outline cannot show what it hides. The pose stays "
+    "visible in every version."
+)
+ABOUT_TESTS = (
+    "Every R² is out of fold, on the study's own folds. Each trait's tests were corrected together "
+    "(Bonferroni), so ratings that are pure noise have at most a 5% chance of getting any clear "
+    "cue. The intervals of the correlations are widened for the number of tests."
 )
 TOTALS = {
     MODEL: "the model",
@@ -27,7 +31,8 @@ def content(results: Results, figures: list[Picture]) -> Iterator[Block]:
         return
     yield CAUTION
     yield from found.answer.values()
-    yield from figures
+    masked = found.about["masked"]
+    yield from (figure for figure in figures if masked or figure.name != "region-map")
     yield _regions_table(found)
     remark = "Lengths are in distances between the eyes, and colours are in CIELAB."
     yield _cues_table(found, "measure", "The measures that go with the ratings", remark)
@@ -38,7 +43,25 @@ def content(results: Results, figures: list[Picture]) -> Iterator[Block]:
     title = "The predicted attributes that go with the ratings"
     yield _cues_table(found, "attribute", title, remark)
     yield _totals_table(found)
-    yield f"{found.method} {ABOUT_MASKS} All the numbers are in explanations.csv."
+    method = f"{found.method} {ABOUT_MASKS}" if masked else found.method
+    yield f"{method} {ABOUT_TESTS} All the numbers are in explanations.csv."
+
+
+def explanation_methods(results: Results) -> Iterator[str]:
+    if (found := results.explanation) is None:
+        return
+    unseen = "painted grey" if found.about["masked"] else "left out"
+    yield (
+        "To find what goes with each impression, we scored each region of the face alone and "
+        f"hidden, with whatever was hidden {unseen}. {found.method}"
+    )
+    attributes = " and with the predicted attributes" if found.has_attributes else ""
+    within = f", also with {found.subgroups} partialled out" if found.subgroups else ""
+    yield (
+        f"The ratings were correlated with lengths and colours of the face{attributes}{within}. "
+        "Each trait's tests shared an error rate of 5% (Bonferroni), and the intervals of these "
+        "correlations, from a jackknife over people, were widened to match."
+    )
 
 
 def _regions_table(found: Explanation) -> TextTable:
@@ -51,8 +74,12 @@ def _regions_table(found: Explanation) -> TextTable:
                 for one in pair.to_dict("records")
             ]
             rows.append([str(name), *cells])
+        if not found.about["masked"]:
+            rows.append(["surroundings", "not measured", "not measured"])
+    starred = found.explanations.clear[found.explanations.kind.str.startswith("region")].any()
+    which = "A star marks a score that" if starred else "No region has a score that"
     remark = (
-        "Brackets hold 95% intervals. A star marks a score that is clearly above 0, after "
+        f"Brackets hold 95% intervals. {which} is clearly above 0, after "
         "correcting for the number of tests. A region can predict well alone and yet not be "
         "needed, since others can show the same thing: a smile also moves the cheeks and eyes."
     )
@@ -62,24 +89,32 @@ def _regions_table(found: Explanation) -> TextTable:
 
 def _cues_table(found: Explanation, kind: str, title: str, remark: str) -> TextTable:
     rows, table = [], found.explanations
+    columns = {
+        "": "r with ratings",
+        **({"within": "r within subgroups"} if found.subgroups else {}),
+        "predictions": "r with predictions",
+        "r2": "R² alone",
+    }
     for trait, own in table[table.kind == kind].groupby("trait", sort=False):
         clear = found.clear(str(trait), kind)
         rows.append([f"{trait}: {len(clear) or 'none'} of {len(own)} clear"])
         rows += [
-            [cue["name"], *(cell(cue, "z.2f", name) for name in ("", "predictions", "r2"))]
+            [cue["name"], *(cell(cue, "z.2f", name) for name in columns)]
             for cue in clear[:MOST_CUES]
         ]
-    header = [kind, "r with ratings", "r with predictions", "R² alone"]
+    header = [kind, *columns.values()]
     remark += (
         f" Up to {MOST_CUES} are shown of those that clearly go with the ratings. The intervals of "
         "r are widened for the number of tests."
     )
+    if found.subgroups:
+        remark += f" The r within subgroups is with the ratings, with {found.subgroups} held equal."
     return TextTable(title, header, rows, remark)
 
 
 def _totals_table(found: Explanation) -> TextTable:
     rows = []
-    for trait in found.scores.trait.unique():
+    for trait in found.scores.trait[~found.scores.name.isin([MODEL, WHOLE])].unique():
         rows.append([trait])
         rows += [
             [TOTALS[name], cell(own, "z.2f"), cell(own, "z.2f", "added")]
@@ -90,7 +125,7 @@ def _totals_table(found: Explanation) -> TextTable:
         "A ridge regression was fitted to these numbers alone, on the same folds. What the model "
         "adds is its own R² minus theirs."
     )
-    if found.has_attributes:
-        remark += " The attribute that has the trait's own name is left out."
+    if any(map(found.leaves_out_own, found.scores.trait.unique())):
+        remark += " An attribute that is the trait itself is left out."
     header = ["predicted from", "R²", "the model adds"]
     return TextTable("How much of the model's R² the named cues reach", header, rows, remark)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from raytraits.data.text import loose_id
 from raytraits.models.base import in_words
 from raytraits.models.settings import OVER_ALL_PEOPLE, OVER_TRIAL_0, SCALE
+from raytraits.reporting.cue_section import explanation_methods
 from raytraits.reporting.rater_section import for_methods
 from raytraits.reporting.references import encoders_in
 from raytraits.results.answer import counted, label
@@ -33,6 +34,7 @@ WITHIN_FOLDS = {
 def methods(results: Results) -> str:
     """Return paragraphs on the data, the raters, the models, the validation and the statistics."""
     paragraphs = [(_data,), (for_methods,), (_models, _regimes), (_folds, _search), (_statistics,)]
+    paragraphs.append((explanation_methods,))
     texts = (" ".join(one for part in parts for one in part(results)) for parts in paragraphs)
     return "\n\n".join(" ".join(text.split()) for text in texts if text)
 

@@ -11,6 +11,7 @@ import pandas as pd
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from raytraits.data import text
 from raytraits.errors import RaytraitsError
 from raytraits.models.base import in_words
 from raytraits.own_files import Receipts, updating
@@ -21,7 +22,7 @@ from raytraits.results.text_table import cell
 
 FILE = "explanation.json"
 MODEL, WHOLE = "model", "whole face"
-KINDS = [("measure", "measures", ""), ("attribute", "predicted attributes", "perceived")]
+SCORED = {MODEL: "the study's model", WHOLE: "the model that was refitted on the whole face"}
 CAUTION = (
     "These are associations in these raters' judgements. They are not causes, and they say "
     "nothing about anyone's character."
@@ -61,13 +62,29 @@ class Explanation:
         return self.scores[self.scores.trait == trait].set_index("name").to_dict("index")
 
     def _sentences(self, trait: str) -> Iterator[str]:
-        if not self.explanations.clear[self.explanations.trait == trait].any():
-            yield f"Nothing goes clearly with perceived {trait}."
+        own, totals = self.explanations[self.explanations.trait == trait], self.totals(trait)
+        if own.p_adjusted.isna().all():
+            yield (
+                f"For perceived {trait}, no test was possible: too few people were rated, or "
+                "their ratings do not vary."
+            )
             return
-        totals = self.totals(trait)
-        whole = cell({"value": totals[WHOLE]["value"]}, "z.2f")
-        score = f"an R² of {whole}" if whole else "no score"
-        yield f"For perceived {trait}, the model that was refitted on the whole face has {score}."
+        if not own.clear.any():
+            yield f"Nothing goes clearly with perceived {trait}."
+        scores = [
+            f"{words} has " + (f"an R² of {score}" if score else "no score")
+            for name, words in SCORED.items()
+            if name in totals
+            for score in [cell(totals[name], "z.2f")]
+        ]
+        yield f"For perceived {trait}, {', and '.join(scores)}."
+        if totals[WHOLE]["low"] <= 0:
+            yield "So even from the whole face, the refitted model does not clearly predict it."
+        if own.clear.any():
+            yield from self._regions(trait)
+            yield from self._named_cues(trait)
+
+    def _regions(self, trait: str) -> Iterator[str]:
         if alone := self.clear(trait, "region_alone"):
             each = ", each on its own," if len(alone) > 1 else " alone,"
             yield f"From {_listed(alone, 'the')}{each} the R² is clearly above 0."
@@ -77,18 +94,41 @@ class Explanation:
             yield f"The R² clearly falls without {_listed(needed, 'the', 'by ')}."
         elif alone:
             yield "No single region is clearly needed."
-        for kind, noun, word in KINDS:
-            if cues := [one for one in self.clear(trait, kind) if one["name"] != trait]:
-                named = _listed(cues[:MOST_NAMED], word, "r = ")
-                yield f"Of the {noun}, the ratings go most with {named}."
+
+    def _named_cues(self, trait: str) -> Iterator[str]:
+        attributes = f"{'other ' if self.leaves_out_own(trait) else ''}predicted attributes"
+        kinds = [("measure", "measures", ""), ("attribute", attributes, "perceived")]
+        for kind, noun, word in kinds:
+            cues = [
+                one
+                for one in self.clear(trait, kind)
+                if kind == "measure" or not is_same_trait(one["name"], trait)
+            ][:MOST_NAMED]
+            if cues:
+                yield f"Of the {noun}, the ratings go most with {_listed(cues, word, 'r = ')}."
+            if self.subgroups and (lost := [one for one in cues if not one["within_clear"]]):
+                named = _listed([one | {"value": one["within"]} for one in lost], word, "r = ")
+                yield (
+                    f"Within the subgroups of {self.subgroups}, this is no longer clear for "
+                    f"{named}, so differences between the subgroups may account for it."
+                )
+        totals = self.totals(trait)
         model = totals.get(MODEL, totals[WHOLE])
         if (own := totals.get("attributes")) and model["low"] > 0:
-            share = max(0, own["value"]) / model["value"]
-            part = f"{share:.0%} of" if share < 1 else "at least as much as"
             yield (
-                f"Together, the attributes give an R² of {own['value']:z.2f}, which is {part} the "
-                f"{'study' if MODEL in totals else 'whole face'}'s own {model['value']:.2f}."
+                f"The {attributes} alone reach an R² of {cell(own, 'z.2f')}, beside the model's "
+                f"{model['value']:.2f}."
             )
+
+    def leaves_out_own(self, trait: str) -> bool:
+        """Whether one of the attributes is this very trait."""
+        names = self.explanations.name[self.explanations.kind == "attribute"].unique()
+        return any(is_same_trait(name, trait) for name in names)
+
+    @property
+    def subgroups(self) -> str:
+        """The subgroup columns that were partialled out, in words."""
+        return in_words(names) if (names := self.about["subgroups"]) else ""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for words in self.answer.values():
@@ -101,8 +141,17 @@ class Explanation:
         return bool((self.explanations.kind == "attribute").any())
 
 
+def is_same_trait(one: str, other: str) -> bool:
+    """Match names loosely, so that "Trust" is OMI's "trustworthy"."""
+    shared = set(text.traits_in(one)) & set(text.traits_in(other))
+    return bool(shared) or text.words(one) == text.words(other)
+
+
 def _listed(cues: list[dict[Any, Any]], word: str, before: str = "") -> str:
-    return in_words([f"{word} {cue['name']} ({before}{cue['value']:.2f})".lstrip() for cue in cues])
+    def number(value: float) -> str:
+        return "" if math.isnan(value) else f" ({before}{value:z.2f})"
+
+    return in_words([f"{word} {cue['name']}{number(cue['value'])}".lstrip() for cue in cues])
 
 
 def require_unedited(folder: Path) -> None:

@@ -13,12 +13,13 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from raytraits.data.faces.regions import ALONE, HIDDEN, REGIONS, Shown
+from raytraits.data.ratings.entries import SUBGROUP
 from raytraits.models.fit import Inputs, Rows
 from raytraits.statistics.comparisons import LEVEL
 from raytraits.statistics.folds import Floats, Fold, Groups
 from raytraits.statistics.metrics import RANGES, r2
 from raytraits.statistics.scores import WIDENING, resample_people, widened, with_interval
-from raytraits.statistics.subgroups import FEWEST_PEOPLE
+from raytraits.statistics.subgroups import FEWEST_PEOPLE, levels
 
 HALVES = 2
 LEAST_VARIANCE = 1e-9  # of a standardised number, once a person is left out
@@ -42,6 +43,13 @@ def by_repeat(folds: Sequence[Fold], tested: Sequence[Any]) -> Floats:
     return joined
 
 
+def subgroups_of(faces: pd.DataFrame) -> pd.DataFrame:
+    """Return each face's level in every subgroup column that divides these faces."""
+    columns = faces.columns[faces.columns.str.startswith(SUBGROUP)]
+    found = {column.removeprefix(SUBGROUP): levels(faces[column]) for column in columns}
+    return pd.DataFrame({k: own for k, own in found.items() if own.nunique() > 1}, faces.index)
+
+
 class Trait:
     """One trait's ratings. Its methods take predictions as (repeats, faces)."""
 
@@ -59,17 +67,20 @@ class Trait:
 
     def regions(self, predictions: Mapping[Shown, Floats]) -> Iterator[Row]:
         whole = self.r2(predictions[REGIONS])
-        for region in REGIONS:
+        measured = [region for region in REGIONS if ALONE[region] in predictions]
+        for region in measured:
             alone = self.r2(predictions[ALONE[region]])
             row = estimate(alone, limits=RANGES["r2"]) | self._above_zero(alone)
             yield {"kind": "region_alone", "name": region, **row}
-        for region in REGIONS:
+        for region in measured:
             loss = whole - self.r2(predictions[HIDDEN[region]])
             # One model can be worse than another even if neither predicts anything.
             row = estimate(loss) | self._above_zero(loss, whole)
             yield {"kind": "region_hidden", "name": region, **row}
 
-    def correlates(self, kinds: Mapping[str, Numbers], predictions: Floats) -> Iterator[Row]:
+    def correlates(
+        self, kinds: Mapping[str, Numbers], predictions: Floats, subgroups: pd.DataFrame
+    ) -> Iterator[Row]:
         """Correlate each number with the ratings and the predictions, and score it on its own."""
         tests = HALVES * sum(len(numbers.names) for numbers in kinds.values())
         for kind, numbers in kinds.items():
@@ -80,10 +91,30 @@ class Trait:
                 correlations(values[self._rated], other[self._rated], self._person, LEVEL / tests)
                 for other in (self._ratings, predictions.mean(0))
             )
+            within = self._within(values, subgroups, LEVEL / tests) if subgroups.size else None
             for at, name in enumerate(numbers.names):
                 row = {"kind": kind, "name": name, **_named(rated[at, :3])}
                 row |= _verdict(rated[at, 3] * tests) | _named(predicted[at, :3], "predictions")
-                yield row | estimate(self.r2(lines[..., at]), "r2", RANGES["r2"])
+                row |= estimate(self.r2(lines[..., at]), "r2", RANGES["r2"])
+                if within is not None:
+                    row |= _named(within[at, :3], "within")
+                    row["within_clear"] = _verdict(within[at, 3] * tests)["clear"]
+                yield row
+
+    def _within(self, values: Floats, subgroups: pd.DataFrame, level: float) -> Floats:
+        """Correlate what the subgroups leave of each column and of the ratings (a partial r)."""
+        design = pd.get_dummies(subgroups, dtype=float).to_numpy()[self._rated]
+        found = np.full((values.shape[1], 4), np.nan)
+        for at, column in enumerate(values[self._rated].T):
+            if (known := ~np.isnan(column)).any():
+                pair = np.c_[column, self._ratings[self._rated]][known]
+                weights, _, rank, _ = np.linalg.lstsq(design[known], pair)
+                left = pair - design[known] @ weights
+                # Where the subgroups account for all of a number, only rounding errors are left.
+                if (left.var(0) > LEAST_VARIANCE * np.square(pair).mean(0)).all():
+                    person = self._person[known]
+                    (found[at],) = correlations(left[:, :1], left[:, 1], person, level, rank - 1)
+        return found
 
     def _straight_lines(self, fold: Fold, values: Floats) -> Floats:
         """Predict the fold's test faces from each column alone."""
@@ -108,11 +139,14 @@ def estimate(
     return _named(widened(with_interval(resampled), limits), name)
 
 
-def correlations(columns: Floats, other: Floats, person: Rows, level: float) -> Floats:
+def correlations(
+    columns: Floats, other: Floats, person: Rows, level: float, controls: int = 0
+) -> Floats:
     """(columns, 4): each column's r with `other`, the ends of its interval, and p.
 
     The standard error of Fisher's z comes from leaving out each person in turn. Resampling could
-    not reach the small levels that many tests call for.
+    not reach the small levels that many tests call for. Each of the `controls` that was partialled
+    out costs a degree of freedom.
     """
     known = ~np.isnan(columns)
     table = pd.DataFrame(np.c_[columns, other], dtype=float)
@@ -122,7 +156,8 @@ def correlations(columns: Floats, other: Floats, person: Rows, level: float) -> 
     np.add.at(own, person, np.stack([known, x, y, x * x, y * y, x * y], 1))
     sums = own.sum(0) - np.concatenate([np.zeros_like(own[:1]), own])  # the first row has everyone
     present = own[:, 0] > 0
-    people = np.where(present.sum(0) < FEWEST_PEOPLE, np.nan, present.sum(0))
+    people = np.where(present.sum(0) - controls < FEWEST_PEOPLE, np.nan, present.sum(0))
+    freedom = people - 1 - controls
     with np.errstate(invalid="ignore", divide="ignore"):
         x, y, xx, yy, xy = (sums[:, 1:] / sums[:, :1]).swapaxes(0, 1)
         product = (xx - x * x) * (yy - y * y)
@@ -130,9 +165,9 @@ def correlations(columns: Floats, other: Floats, person: Rows, level: float) -> 
         z = np.arctanh(r.clip(-1 + 1e-12, 1 - 1e-12))
         gaps = (z[1:] - (z[1:] * present).sum(0) / people) * present
         error = np.sqrt(np.square(gaps).sum(0) * (people - 1) / people)
-        error = np.maximum(error, _error_if_unrelated(own))
-    margin = -stdtrit(people - 1, level / 2) * error
-    p = 2 * stdtr(people - 1, -np.abs(z[0]) / error)
+        error = np.maximum(error, _error_if_unrelated(own)) * np.sqrt((people - 1) / freedom)
+    margin = -stdtrit(freedom, level / 2) * error
+    p = 2 * stdtr(freedom, -np.abs(z[0]) / error)
     return np.column_stack([r[0], np.tanh(z[0] - margin), np.tanh(z[0] + margin), p])
 
 

@@ -84,7 +84,7 @@ def test_the_planted_regions_measures_and_attributes_are_found(found):
 
 def test_noise_gets_no_cue(found):
     assert not found.explanations.query("trait in @NOISE").clear.any()
-    assert found.answer[NOISE[0]] == "Nothing goes clearly with perceived noise0."
+    assert found.answer[NOISE[0]].startswith("Nothing goes clearly with perceived noise0.")
     assert (found.scores.query("trait in @NOISE").low < 0).all()
 
 
@@ -184,6 +184,10 @@ def test_every_kind_of_model_in_results_of_format_1_is_explained(lab, arm, words
     found = raytraits.explain(lab / "runs/every-model", arm=arm, data=lab, faces=True)
     assert re.search(words, found.method) and not found.has_attributes
     alone = found.explanations.query("kind == 'region_alone'").value
-    assert alone.nunique() == 10 and np.isfinite(alone).all()
-    page = (found.folder / "report-with-faces.html").read_text()
+    page, masked = (found.folder / "report-with-faces.html").read_text(), arm != "landmarks"
+    assert alone.nunique() == (10 if masked else 8) and np.isfinite(alone).all()
+    for words_of_masks in ("painted grey", "masked version", "mask of most"):
+        assert masked or words_of_masks not in page
+    assert ("not measured" in page) != masked and "To find what goes with each" in page
+    assert ("measures" in set(found.scores.name)) == masked
     assert "too few people" in page and "average faces" not in page

@@ -1,13 +1,50 @@
 """How an explanation is stored, and put into words."""
 
 from dataclasses import replace
+from math import nan
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from raytraits.errors import RaytraitsError
 from raytraits.own_files import updating
+from raytraits.reporting.averages import make_up
 from raytraits.results.explanation import FILE, Explanation, write_explanation
+
+
+def answer(cues, low=0.3, subgroups=()):
+    usual = {"trait": "Trust", "kind": "measure", "value": 0.5, "p_adjusted": 0, "clear": True}
+    scores = pd.DataFrame(
+        {"name": ["model", "whole face", "attributes"], "value": [0.5, 0.4, 0.45]}
+    )
+    scores = scores.assign(trait="Trust", low=low, high=0.6)
+    cues = pd.DataFrame([usual | cue for cue in cues])
+    return Explanation(Path(), cues, scores, {"subgroups": list(subgroups)}).answer["Trust"]
+
+
+def test_the_traits_own_attribute_is_left_out_and_no_share_is_claimed():
+    words = answer([{"kind": "attribute", "name": name} for name in ("trustworthy", "happy")])
+    assert "study's model has an R² of 0.50 [0.30, 0.60]" in words and "%" not in words
+    assert "other predicted attributes, the ratings go most with perceived happy (r" in words
+    assert "alone reach an R² of 0.45 [0.30, 0.60], beside the model's 0.50." in words
+
+
+def test_no_finding_is_told_from_no_prediction_and_from_no_test():
+    cue = {"name": "jaw width", "clear": False}
+    assert "even from the whole face" in answer([cue], low=-0.1)
+    assert "even from the whole face" not in answer([cue])
+    assert "no test was possible" in answer([cue | {"p_adjusted": nan}])
+
+
+def test_a_cue_that_subgroups_may_account_for_is_named_and_an_average_has_its_make_up():
+    cues = [
+        {"name": "jaw width", "within": 0.1, "within_clear": False},
+        {"name": "brow arch", "within": 0.5, "within_clear": True},
+    ]
+    words = answer(cues, subgroups=["sex"])
+    assert "subgroups of sex, this is no longer clear for jaw width (r = 0.10), so" in words
+    assert list(make_up(pd.DataFrame({"sex": [*"mff"]}))) == ["sex: f (2), m (1)"]
 
 
 def test_new_findings_leave_no_page_of_old_ones_and_replace_no_edited_file(tmp_path):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from raytraits.data.faces.regions import HIDDEN, VERSIONS
-from raytraits.statistics.cues import Numbers, Trait, correlations
+from raytraits.statistics.cues import Numbers, Trait, correlations, subgroups_of
 from raytraits.statistics.folds import Fold, FoldId, outer_folds
 
 
@@ -50,10 +50,34 @@ def test_a_numbers_own_r2_is_out_of_fold_and_unrated_faces_do_not_count():
     ratings = 4 + columns[:, 0] + 0.5 * rng.normal(size=60)
     ratings[:5] = np.nan
     numbers = Numbers([*map(str, range(30))], [columns] * 5)
-    rows = Trait(ratings, groups, folds_of(groups)).correlates({"a": numbers}, columns.T[1:2])
-    found = pd.DataFrame(rows)
+    trait = Trait(ratings, groups, folds_of(groups))
+    found = pd.DataFrame(trait.correlates({"a": numbers}, columns.T[1:2], pd.DataFrame()))
     assert list(found.name[found.clear]) == ["0"] and 0.6 < found.r2[0] < found.value[0] ** 2
     assert found.r2[1:].mean() < -0.02 and found.predictions[1] == pytest.approx(1)
+
+
+def test_a_number_that_only_marks_a_subgroup_is_not_clear_within_the_subgroups():
+    rng, groups, sex = np.random.default_rng(0), np.arange(120).astype(str), np.arange(120) % 2
+    columns = rng.normal(size=(120, 3)) * [1, 1, 0] + 3 * sex[:, None]
+    ratings = 2 * sex + 0.5 * columns[:, 0] + 0.4 * rng.normal(size=120)
+    ratings[:3], columns[3:6] = np.nan, np.nan
+    subgroups = subgroups_of(pd.DataFrame({"subgroup:sex": sex.astype(str), "subgroup:none": ""}))
+    numbers = {"measure": Numbers(["cue", "marker", "sex itself"], [columns] * 5)}
+    trait = Trait(ratings, groups, folds_of(groups))
+    found = pd.DataFrame(trait.correlates(numbers, columns.T[:1], subgroups))
+    assert list(subgroups) == ["sex"] and found.clear.all()
+    assert list(found.within_clear) == [True, False, False] and np.isnan(found.within[2])
+    left = (
+        pd.DataFrame(np.c_[ratings, columns][6:]).groupby(sex[6:]).transform(lambda x: x - x.mean())
+    )
+    assert list(found.within[:2]) == pytest.approx(list(left.corr()[0][1:3]))
+
+
+def test_noise_is_clear_within_many_subgroups_no_more_often_than_stated():
+    rng, groups = np.random.default_rng(0), np.arange(30).astype(str)
+    subgroups = pd.DataFrame({"a": (np.arange(30) % 10).astype(str)})
+    columns, trait = rng.normal(size=(30, 300)), Trait(rng.normal(size=30), groups, [])
+    assert (trait._within(columns, subgroups, 0.05)[:, 3] < 0.05).mean() <= 0.05
 
 
 def test_a_region_is_not_needed_by_a_model_that_predicts_nothing():
