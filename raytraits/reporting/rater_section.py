@@ -10,6 +10,7 @@ from raytraits.results.answer import MOST_NAMED, counted
 from raytraits.results.raters import MEASURES, Measures, by_trait, value, written
 from raytraits.results.summary import Results
 from raytraits.results.text_table import TextTable, cell
+from raytraits.results.trait_table import WITHIN_FOLDS
 from raytraits.statistics.raters import TARGETS
 from raytraits.statistics.variance import FEWEST_UNITS
 
@@ -78,7 +79,8 @@ def _groups_table(results: Results) -> TextTable:
     if scores:
         remark += (
             " R² and r say how well the model, trained on all raters, predicts the group's own "
-            "mean ratings. R² also falls if a group rates higher or lower than the rest."
+            "mean ratings. R² also falls if a group rates higher or lower than the rest. "
+            + WITHIN_FOLDS["regression"]
         )
     header = ["group", "raters", "reliability", *metrics.values()]
     return TextTable("Groups of raters", header, rows, remark)
