@@ -32,7 +32,7 @@ def content(results: Results, figures: list[Picture]) -> Iterator[Block]:
     yield CAUTION
     yield from found.answer.values()
     masked = found.about["masked"]
-    yield from (figure for figure in figures if masked or figure.name != "region-map")
+    yield from figures
     yield _regions_table(found)
     remark = "Lengths are in distances between the eyes, and colours are in CIELAB."
     yield _cues_table(found, "measure", "The measures that go with the ratings", remark)

@@ -118,15 +118,17 @@ def _without_lone_mean(table: pd.DataFrame) -> pd.DataFrame:
 def _regions(results: Results, drawer: Drawer) -> Iterator[Plot]:
     if (found := results.explanation) is None:
         return
-    yield Plot(
-        "region-map",
-        "cues",
-        "The regions",
-        "This is the mask of most photos, with their mean landmarks. Each region is large enough "
-        "for nearly every face, so on a small face the outline takes in some hair or background.",
-        pd.DataFrame(found.about["mask"]).assign(degrees=lambda t: t.index * 360 / len(t)),
-        partial(drawer.region_map, landmarks=found.about["landmarks"]),
-    )
+    if found.about["masked"]:
+        yield Plot(
+            "region-map",
+            "cues",
+            "The regions",
+            "This is the mask of most photos, with their mean landmarks. Each region is large "
+            "enough for nearly every face, so on a small face the outline takes in some hair or "
+            "background.",
+            pd.DataFrame(found.about["mask"]).assign(degrees=lambda t: t.index * 360 / len(t)),
+            partial(drawer.region_map, landmarks=found.about["landmarks"]),
+        )
     cues, whole = found.explanations, found.scores[found.scores.name == WHOLE]
     cues = cues.loc[
         cues.kind.str.startswith("region"), ["trait", "kind", "name", "value", "low", "high"]

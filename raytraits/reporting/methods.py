@@ -239,7 +239,9 @@ def _statistics(results: Results) -> Iterator[str]:
     if len(results.beyond_subgroups):
         yield (
             "For comparison, the ratings were also predicted on the same folds from "
-            f"{' or '.join(results.beyond_subgroups.subgroup.unique())} alone, by least squares."
+            f"{' or '.join(results.beyond_subgroups.subgroup.unique())} alone, by ridge "
+            "regression, and together with the model's out-of-fold predictions, which got one "
+            "weight between 0 and 1. What the model adds is the difference between these scores."
         )
     if CEILING in set(results.scores.metric):
         yield "The ceiling is the reliability of the mean ratings, " + (
