@@ -17,9 +17,9 @@ NOT_A_LABEL = (
 )
 # Words that suggest what a column holds.
 USUAL_TRAITS = {
-    "attractiveness": r"att(r|ract\w*)?",
-    "dominance": r"dom(in\w*)?",
-    "trustworthiness": r"trust\w*",
+    "attractiveness": r"att(r|ract(iv\w*|ion)?)?",
+    "dominance": r"dom(in(an\w*)?)?",
+    "trustworthiness": r"trust(w\w*)?",
 }
 # OMI's other attributes, under its names, since borrowing matches traits by name.
 OMI_TRAITS = {
@@ -38,7 +38,9 @@ KNOWN_TRAITS = USUAL_TRAITS | OMI_TRAITS | OTHER_TRAITS
 IMAGE = r"(image|img|photo|pic|file|stim|face)\w*|target|model|item"
 RATER = r"(rater|participant|judge|observer|respondent|worker)s?\d*"
 TIMING = r"rt|time|timing|timestamp|date|started|stopped|onset|duration|elapsed|latency|index|click"
-BOOKKEEPING = rf"{TIMING}|age|row|trial|order|block|session|year|this|progress|finished|status"
+BOOKKEEPING = (
+    rf"{TIMING}|age|row|trial|order|block|session|year|this|progress|finished|status|mouse"
+)
 SD, COUNT = r"sd|std|stdev|stddev", r"n|nu|count|raters|num"
 NOT_A_RATING = rf"{RATER}|{BOOKKEEPING}|{SD}|{COUNT}|id|se|sem|var|variance|z|check|corr(ect)?|type"
 RATING = r"ratings?|scores?|resp(onses?)?|value|answers?|judge?ment|keys|mean"

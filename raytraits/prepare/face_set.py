@@ -78,6 +78,8 @@ class FaceSet:
             elif all(one.reason != NO_SUCH_PHOTO for one in account):  # or else it is said below
                 lines.append(f"  {len(rows):,} named in the table but not found ({examples})")
         lines += [f"  {line}" for line in account_lines(account)]
+        if self.dataset.sheet not in (None, "*"):
+            lines.append(f"  no sheet or file is read but {self.dataset.sheet}")
         return "\n".join([*lines, *self._about_raters(), *self._about_traits()])
 
     def _about_traits(self) -> list[str]:
@@ -98,6 +100,7 @@ class FaceSet:
             if (single := self.single_ratings.get(trait)) is not None:
                 what += f" by {single.rater[single.image.isin(self.kept.image)].nunique():,} raters"
             turned = ", reversed" if trait in self.dataset.reversed else ""
+            turned += ", some rows turned round" if self.dataset.reversed_where else ""
             lines += [
                 f"  {trait} ({low:g} to {high:g}{turned}): {what}",
                 f"    highest: {', '.join(faces[::-1][:EXAMPLES])}",

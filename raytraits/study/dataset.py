@@ -1,5 +1,6 @@
 """How a study file describes one set of photos and their labels."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_serializer, model_validator
@@ -19,6 +20,7 @@ PERSON_KEYS = ("one_photo_per_person", "person_column", "person_pattern", "perso
 # In ratings, sheet or a pattern for columns, this stands for each trait's column name in turn.
 EACH_TRAIT = "{trait}"
 MUST_CHOOSE = "must_choose"
+PLAIN_NAME = r"(?:[^.^$*+?{}\[\]\\|()]|\\\W)+"  # in a pattern, a text that matches only itself
 TABLE_KEYS = (
     *TableOptions.model_fields,
     *("image_column", "face_columns", "rater_columns", "trait_column", "single_ratings", "rated"),
@@ -30,6 +32,7 @@ TABLE_KEYS = (
         "photo_above",
         "photo_names",
         "reversed",
+        "reversed_where",
     ),
 )
 
@@ -111,6 +114,7 @@ class Dataset(TableOptions):
     scale: tuple[float, float] | None = None
     traits: dict[str, Column] = Field(default={})
     reversed: Texts = ()
+    reversed_where: dict[Column, Texts] | None = None
     attributes: dict[str, Attribute] = Field(default={})
     subgroups: Texts = ()
 
@@ -152,6 +156,12 @@ class Dataset(TableOptions):
     def _hide_raters(self, raters: tuple[str, ...]) -> list[str]:
         """The study is stored with its results and in MLflow, where no rater's id may go."""
         return sorted(map(hidden, raters))
+
+    @field_serializer("rater_columns", when_used="unless-none")
+    def _hide_listed_raters(self, pattern: str) -> str:
+        if not re.fullmatch(rf"\({PLAIN_NAME}(\|{PLAIN_NAME})+\)", pattern):
+            return pattern
+        return re.sub(PLAIN_NAME, lambda name: hidden(re.sub(r"\\(.)", r"\1", name[0])), pattern)
 
     @model_validator(mode="before")
     @classmethod
@@ -234,7 +244,7 @@ class Dataset(TableOptions):
         self._at_most_one("face_columns", "rater_columns", "rating_column", "attributes")
         for key in ("image_column", "person_column", "subgroups", "photos_by", "photo_above"):
             self._at_most_one("face_columns", key)
-        for key in ("single_ratings", "trait_column"):
+        for key in ("single_ratings", "trait_column", "reversed_where"):
             self._at_most_one("attributes", key)
         for key in ("rater_column", "photo_above"):
             self._at_most_one(key, "rater_columns")

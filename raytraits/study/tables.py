@@ -68,7 +68,9 @@ class TableOptions(Section):
     def may_name_raters(self, column: str) -> bool:
         return bool(re.fullmatch(RATERS_IDS, column))
 
-    @field_serializer("where", "where_not")
+    @field_serializer(
+        "where", "where_not", "reversed_where", check_fields=False, when_used="unless-none"
+    )
     def _hide_ids(self, rules: dict[str, tuple[str, ...]]) -> dict[str, list[str]]:
         """The study is stored with its results and in MLflow, where no rater's id may go."""
         return {

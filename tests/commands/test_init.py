@@ -60,8 +60,8 @@ def rows(header, row, names=NAMES):
         rows("file,trust_sd,trust_mean,date,notes", "{0},1,{1},2021-03-0{1},") + "blurry",
         rows("R1,R2,R3\nfile,sex,trust\nname,m/f,1-7", "{},f,{}"),
         rows("file,trust", "{},{}") + "\nnobody,99",
-        rows("file,rater1,rater2,rater3,rater4", "{0},{1},{1},,{1}"),
-        ",".join(["rater", *(f"{name}.jpg" for name in NAMES)]) + "\na,1,2,3,4,5,6\nb,1,2,3,4,5,6",
+        rows("file,rater1,rater2,rater3,rater4", "{0},{1},{1},,{1}").replace("2,2,,2", "1,2,,3"),
+        ",".join(["rater", *(f"{name}.jpg" for name in NAMES)]) + "\na,1,1,3,4,5,6\nb,1,3,3,4,5,6",
     ],
 )
 def test_one_photo_per_person_is_never_assumed(init, table):
@@ -104,7 +104,8 @@ def test_between_two_columns_that_fit_the_user_must_choose(init):
 def test_a_surveys_columns_name_their_traits(init):
     columns = [f"{number}_{trait}" for trait in ("dom", "trust") for number in range(1, 13)]
     lines = [["id", *columns], ["Who?", *["How?"] * 24], ["a", *(1 + n % 7 for n in range(24))]]
-    table = "\n".join(",".join(map(str, line)) for line in [*lines, lines[-1]])
+    other = ["b", 1, 7, *lines[-1][3:-1], 7]
+    table = "\n".join(",".join(map(str, line)) for line in [*lines, other])
     _, faces = read(init(NUMBERED, table, "trust.csv", scale=(1, 7)))
     assert faces[["image", "dominance", "trustworthiness"]].iloc[0].tolist() == ["1.jpg", 1, 6]
 

@@ -275,8 +275,12 @@ def test_words_that_may_say_what_was_asked_or_shown_are_asked_about(init, table)
 
 def test_many_conditions_still_leave_a_study_and_the_choice_to_average(init):
     header = ["condition", "version", "group", "task", "response"]
-    table = long(header, lambda r, f, m, n: (m % 2, m % 3, m % 5, m % 7, 1 + n % 7), range(60))
-    assert means(choose(init(table), "average over all")) == {"impression": [*range(1, 8), 1]}
+    table = long(
+        header, lambda r, f, m, n: (m % 2, m % 3, m % 5, m % 7, 1 + n % 3 + m % 2), range(60)
+    )
+    assert means(choose(init(table), "average over all")) == {
+        "impression": [1.5 + n % 3 for n in range(8)]
+    }
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from raytraits.data.ratings.directions import REVERSED, refuse_both_directions
 from raytraits.data.ratings.face_columns import IsPhoto, as_pattern, photos_of_columns
 from raytraits.data.ratings.raters import (
     guess_rater_column,
@@ -120,7 +121,7 @@ def label_columns(dataset: Dataset) -> list[str]:
     columns += [rule.column for rule in dataset.attributes.values() if rule.column]
     others = dataset.trait_column, dataset.rating_column, dataset.person_column
     columns += [column for norm in dataset.norms.values() for column in (norm.sd, norm.count)]
-    columns += [*dataset.photos_by, *dataset.rater_groups]
+    columns += [*dataset.photos_by, *dataset.rater_groups, *(dataset.reversed_where or {})]
     return [*columns, *filter(None, others), *dataset.subgroups]
 
 
@@ -136,12 +137,13 @@ def _read_ratings(dataset: Dataset, path: Path, is_photo: IsPhoto) -> Table:
 
 def _entries(table: Table, dataset: Dataset, is_photo: IsPhoto) -> Iterator[pd.DataFrame]:
     shape = partial(_column_per_face, is_photo=is_photo) if dataset.face_columns else _face_per_row
-    if dataset.trait_column is None:
-        yield from shape(table, dataset, dataset.traits)
-        return
-    for trait, value in dataset.traits.items():
-        rows = table.only(table.holds(dataset.trait_column, [value]))
-        yield from shape(rows, dataset, {trait: value})
+    parts = [(table, dataset.traits)]
+    if column := dataset.trait_column:
+        parts = [(table.only(table.holds(column, [v])), {t: v}) for t, v in dataset.traits.items()]
+    for rows, traits in parts:
+        if traits and dataset.reversed_where is None:
+            refuse_both_directions(rows)
+        yield from shape(rows, dataset, traits)
 
 
 def _raters_of_rows(table: Table, dataset: Dataset) -> pd.DataFrame:
@@ -279,6 +281,8 @@ def _ratings(table: Table, column: str | int, dataset: Dataset, trait: str) -> p
     low, high = dataset.scale
     stretch = (SCALE[1] - SCALE[0]) / (high - low)
     ratings = table.numbers(column, dataset.scale)
+    if dataset.reversed_where:
+        ratings = ratings.where(table.texts(REVERSED) == "", low + high - ratings)
     return SCALE[0] + (high - ratings if trait in dataset.reversed else ratings - low) * stretch
 
 

@@ -26,6 +26,7 @@ from raytraits.errors import RaytraitsError
 from raytraits.study.dataset import Dataset
 
 NO_PHOTO, NO_LABEL = "no photo for this row of the table", "no rating"
+FEWEST_UNANIMOUS = 5  # on fewer photos, all raters may agree by chance
 NO_PERSON = "the info table does not say who this is"
 
 
@@ -61,6 +62,8 @@ def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
         entries, outcomes, marks = rating_entries(dataset, locate, is_photo)
         find = people or corpus.index.finder(entries["name"].unique())
         matched, unmatched = _join(entries, find, corpus)
+        for trait in dataset.traits if dataset.has_single_ratings else ():
+            _require_disagreement(name, trait, matched)
         marked = _count_marked(marks, matched)
         known = _add(known, per_image(matched, dataset.has_single_ratings))
         photoless = per_image(unmatched, dataset.has_single_ratings, must_agree=False)
@@ -170,6 +173,18 @@ def _reasons(name: str, dataset: Dataset, known: pd.DataFrame) -> pd.Series:
 
 def _in_folder(photo: str, glob: str) -> bool:
     return any(fnmatchcase(fold(part), fold(glob)) for part in PurePosixPath(photo).parent.parts)
+
+
+def _require_disagreement(name: str, trait: str, entries: pd.DataFrame) -> None:
+    photos = entries.groupby("image")[LABEL + trait].agg(["count", "min", "max"]).dropna()
+    enough = (photos["count"] > 1).sum() >= max(FEWEST_UNANIMOUS, len(photos) / 2)
+    if enough and photos["min"].equals(photos["max"]) and photos["min"].nunique() > 1:
+        raise RaytraitsError(
+            f"{name}: all raters have exactly the same {trait!r} for every photo, so these are no "
+            "single ratings. They may be norms, copied from the experiment's list of photos. Name "
+            "the column with the raters' own answers or, to learn the norms, remove single_ratings "
+            "and rater_column."
+        )
 
 
 def _require_variation(name: str, stated: Dataset, labels: pd.DataFrame) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from raytraits.data.photos import file_name_in
+from raytraits.data.ratings.directions import with_reversed_rows
 from raytraits.data.ratings.exports import MARKS
 from raytraits.data.ratings.face_columns import IsPhoto, as_pattern
 from raytraits.data.ratings.summaries import summary_rows
@@ -27,6 +28,8 @@ def read_responses(path: Path, columns: list[str], dataset: Dataset, is_photo: I
         table, shown = with_photos_above(
             table, dataset.image_column, dataset.rater_column, is_photo
         )
+    if dataset.reversed_where:
+        table = with_reversed_rows(table, dataset.reversed_where)
     table = chosen_rows(table, dataset)
     if dataset.image_column:
         summaries = summary_rows(table, dataset.image_column, is_photo)

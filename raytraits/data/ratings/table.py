@@ -179,6 +179,8 @@ class Table:
 
 def matching(pattern: str, names: list[str], questions: dict[int, str]) -> dict[int, re.Match[str]]:
     """Find the columns whose names match or, if there are none, those whose questions do."""
+    for name in names if PREFIX in pattern else ():  # as a stored study lists raters' columns
+        pattern = pattern.replace(hidden(name), f"{hidden(name)}|{re.escape(name)}")
     for texts in (enumerate(names), questions.items()):
         found = {at: m for at, text in texts if (m := re.fullmatch(pattern, text, re.IGNORECASE))}
         if found:

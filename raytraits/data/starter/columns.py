@@ -19,6 +19,7 @@ ASKING = (
     r"how|to|what|extent|degree|please|indicate|is|are|was|be|do(es)?|did|would|you|think|find"
     r"|looks?|seems?|appears?|the|this|that|these|each|following|of|in|on|for|above|below|shown"
     r"|person|people|individual|(wo)?m[ae]n|s?he|him|her|they|them|photos?|pictures?|images?"
+    r"|very|extremely|highly"
 )
 NOT_ANSWERS = r"rt|timing|click|submit|order|started|stopped|duration"
 

@@ -65,11 +65,18 @@ class Draft:
         self.entries.append(Entry(question, choices, settled=False, needs=needs))
 
     def choose(
-        self, question: str, choices: Sequence[Choice], needs: Sequence[str], proven: bool = False
+        self,
+        question: str,
+        choices: Sequence[Choice],
+        needs: Sequence[str],
+        proven: bool = False,
+        has_guess: bool = True,
     ) -> int:
         """Ask, or take the first choice if it is `proven`, or leave the question open."""
         labels = [choice.label for choice in choices]
-        chosen = prompts.select(question, labels) if self.can_ask else 0 if proven else None
+        chosen = 0 if proven else None
+        if self.can_ask:
+            chosen = prompts.select(question, labels, has_guess=has_guess)
         if chosen is None:
             self.leave_open(question, choices, needs)
         else:

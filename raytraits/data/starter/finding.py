@@ -35,7 +35,7 @@ def find_table(path: Path, stock: Stock, draft: Draft) -> list[Naming]:
         raise RaytraitsError(f"{path} holds no table with a header and rows under it.")
     starts, found = _with_photos(path, starts, stock, options)
     is_workbook = not starts[0][0].sheet.file
-    differ = len({tuple(header.names) for header, _ in starts}) > 1
+    differ = len({frozenset(header.names) for header, _ in starts}) > 1
     if len(starts) > 1 and (is_workbook or (differ and len(starts) <= MOST_VERSIONS)):
         starts = starts if draft.has("sheet") else _ask_for_sheets(starts, draft)
         found = []
@@ -101,9 +101,8 @@ def _ask_for_sheets(starts: list[Start], draft: Draft) -> list[Start]:
         for number, one in enumerate(choices[1:], 1):
             option = shlex.quote(f"sheet={json.dumps(one.keys['sheet'], ensure_ascii=False)}")
             choices[number] = Choice(f"for {one.label}, run init again with --set {option}", {})
-    chosen = draft.choose(
-        "Several tables name the photos. Which hold the ratings?", choices, ["sheet"]
-    )
+    question = "Several tables name the photos. Which hold the ratings?"
+    chosen = draft.choose(question, choices, ["sheet"], has_guess=False)
     return starts[chosen : chosen + 1] or starts
 
 

@@ -4,12 +4,14 @@ from pathlib import Path
 
 from raytraits.data import text
 from raytraits.data.photos import fits, list_photos
+from raytraits.data.ratings.directions import REVERSED
 from raytraits.data.ratings.layouts import read_photo_names
 from raytraits.data.ratings.raters import guess_rater_column, rater_id_columns
 from raytraits.data.ratings.summaries import summary_rows
 from raytraits.data.ratings.table import FILE, Table
 from raytraits.data.ratings.tables import chosen_rows
 from raytraits.data.starter.columns import column_beside
+from raytraits.data.starter.direction import ask_direction, direction_columns
 from raytraits.data.starter.draft import FEW, Draft, Keys
 from raytraits.data.starter.finding import find_table
 from raytraits.data.starter.kinds import ask_kinds, rated_photos
@@ -33,6 +35,7 @@ def interview(folder: Path, path: Path, names: Path | None, draft: Draft) -> int
     stock = Stock(folder, list_photos(folder), draft.given.get("image_pattern"), renamed)
     naming = ask_naming(find_table(path, stock, draft), stock, draft)
     ask_kinds(naming, draft)
+    naming = ask_direction(naming, naming.with_photos(naming.table), draft)
     rater = draft.given.get("rater_column") or _rater_column(naming)
     ask_traits(naming, naming.with_photos(_chosen(naming, draft.keys)), rater, draft)
     where = ask_events(naming, _rated_columns(naming, draft.keys), draft)
@@ -102,11 +105,13 @@ def _ratings(naming: Naming, keys: Keys, rater: str | None) -> Ratings:
     apart = [naming.column, keys.get("trait_column"), *keys.get("photos_by", {}), TRAIT]
     columns = [*rated, *(at for family in naming.families.values() for at in family.names)]
     asked = [table.questions.get(at, "") for at in rated]
+    answered = [REVERSED, *direction_columns(table)] if "reversed_where" in keys else []
     return Ratings(
         table.with_columns({TRAIT: trait}),
         apart=list(filter(None, apart)),
         rater=keys.get("rater_column", rater),
-        taken=[table.header[at] for at in columns],
+        rated=rated,
+        taken=[*(table.header[at] for at in columns), *filter(table.has, answered)],
         is_wide=naming.column is None,
         is_named=any(map(text.traits_in, [*keys["traits"].values(), *asked])),
     )
@@ -116,7 +121,7 @@ def _write_raters(naming: Naming, ratings: Ratings, draft: Draft) -> None:
     single = ratings.are_single and not naming.families
     if single and "single_ratings" not in draft.keys:
         draft.write({"single_ratings": True}, "Each row is one rater's; they are averaged.")
-    if "rater_column" not in draft.keys:
+    if "rater_column" not in draft.keys and not ratings.are_norms:
         if ratings.rater not in (None, FILE) and all(ratings.table.texts(ratings.rater or 0)):
             draft.write({"rater_column": ratings.rater})
         elif single and not (ratings.rater or draft.is_open("where")):

@@ -202,9 +202,8 @@ def _with_raters_beside(naming: Naming) -> list[Naming]:
     whole = all(not (table.read(cell) or 0) % 1 > 0 for c in columns for cell in table.texts(c))
     if len(columns) < FEWEST_COLUMNS or not whole or any(map(is_rating_name, columns)):
         return [naming]
-    # The pattern lists the other columns, since the raters' names must not be stored.
-    others = "|".join(literal(name) for name in table.header if name not in columns)
-    family = Family("", f"(?!(?:{others})$)(.+)", "", {table.position(c): c for c in columns})
+    listed = "|".join(map(literal, columns))
+    family = Family("", f"({listed})", "", {table.position(c): c for c in columns})
     return [varied(family.pattern, {"": family}), naming]
 
 

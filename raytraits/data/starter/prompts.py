@@ -9,10 +9,13 @@ from raytraits.terminal import harmless
 LATER = "None of these; I will write it in the study file"
 
 
-def select(question: str, labels: Sequence[str], none: str | None = LATER) -> int | None:
-    """Return the number of the chosen label, or None for `none`. The first is the best guess."""
+def select(
+    question: str, labels: Sequence[str], none: str | None = LATER, has_guess: bool = True
+) -> int | None:
+    """Return the number of the chosen label, or None for `none`, the default if no guess."""
     choices = _numbered([*labels, none] if none else labels)
-    chosen: int = questionary.select(_plain(question), choices).unsafe_ask()
+    start = choices[0 if has_guess else -1]
+    chosen: int = questionary.select(_plain(question), choices, start).unsafe_ask()
     return chosen if chosen < len(labels) else None
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from raytraits.data import text
 from raytraits.data.photos import file_name_in
+from raytraits.data.ratings.directions import end_columns
 from raytraits.data.ratings.exports import written_by_a_tool
 from raytraits.data.ratings.responses import marked_responses
 from raytraits.data.ratings.table import FILE, PER_SLOT, Table
@@ -26,6 +27,7 @@ CONDITION = (
     r"|version|group|trait|judge?ment|adjective"
 )
 ABOUT_RATERS = rf"{text.RATER}|age|sex|gender|browser|device|os|monitor|viewport|psychopy|tree"
+COUNTER = r"this|row|order"
 LAST_EVENT = r"response|.*endValue"  # as Gorilla marks the answer among a slider's movements
 MOST_CHOICES = 24
 MOST_CODES = 4  # numbers that may stand for questions
@@ -61,6 +63,7 @@ class Ratings:
     table: Table
     apart: list[str]  # the columns that say what was rated: the photo and the trait
     rater: str | None
+    rated: list[int]
     taken: list[str]
     is_wide: bool  # whether each row is a rater's, with a column per face
     is_named: bool  # whether the table itself says which trait was rated
@@ -73,14 +76,29 @@ class Ratings:
         return self.table.cells.duplicated(list(map(self.table.position, columns)), keep=False)
 
     @property
+    def are_norms(self) -> bool:
+        """Tell whether most photos have several rows, which only repeat the photo's mean."""
+        if self.is_wide:
+            return False
+        cells, apart = self.table.cells, list(map(self.table.position, self.apart))
+        repeats = cells.duplicated(apart)
+        return 2 * repeats.sum() >= len(cells) and repeats.equals(
+            cells.duplicated(apart + self.rated)
+        )
+
+    @property
     def are_single(self) -> bool:
         # A table of means may list some photos twice.
-        return not self.is_wide and (bool(self.rater) or self.repeated().mean() > MOSTLY)
+        return not (self.is_wide or self.are_norms) and (
+            bool(self.rater) or self.repeated().mean() > MOSTLY
+        )
 
     def splitting_column(self) -> str | None:
         """Find a column whose values may stand for different questions about the same photo."""
         known, repeated = {*self.apart, *self.taken, self.rater}, self.repeated()
-        others = (column for column in self.table.unique_columns if column not in known)
+        others = [column for column in self.table.unique_columns if column not in known]
+        # A trait is named after the high end of its scale.
+        others.sort(key=end_columns(self.table)[:1].__contains__)
         ranks = {column: rank for column in others if (rank := self._rank(column, repeated))}
         return min(ranks, key=ranks.__getitem__, default=None)
 
@@ -90,13 +108,17 @@ class Ratings:
         is_number = as_number(values[0]) is not None
         if not 1 < len(values) <= max(FEW, 0 if is_number else min(MOST_TRAITS, len(texts) / 4)):
             return None
-        if says(column, f"{text.TIMING}|corr(ect)?") or (is_rating_name(column) and is_number):
+        if says(column, f"{text.TIMING}|corr(ect)?|mouse") or (
+            is_rating_name(column) and is_number
+        ):
             return None
         # Means by the raters' sex have one row for each sex and photo, and single ratings many.
         if says(column, ABOUT_RATERS) and (self.rater or self.repeated(column).any()):
             return None
         if column == FILE and self.rater and not self.table.varies(self.rater, FILE):
             return None  # a participant's file is no question, and its name may be their id
+        if text.fold(column) == "name" and self.rater and not self.table.varies(column, self.rater):
+            return None  # the participant's own
         asks = column != FILE and any(plain_trait(one) or one.endswith("?") for one in values)
         telling = asks or says(column, CONDITION)
         faces = [*map(self.table.texts, self.apart)] or [pd.Series(0, texts.index)]
@@ -120,7 +142,7 @@ class Ratings:
             return False
         if self.is_wide:  # there may be a row of means for each question
             return not self.is_named and len(values) == len(self.table.cells)
-        if not any(self.table.varies(rated, self.apart[0]) for rated in self.taken):
+        if not any(self.table.varies(rated, self.apart[0]) for rated in self.rated):
             return False  # each row only repeats its photo's mean
         return not self.is_named or bool(self.rater and self.table.varies(column, self.rater))
 
@@ -140,12 +162,13 @@ class Ratings:
             said = f"{label}; only where {column!r} is {some([value]) or 'empty'}"
             part = replace(self, table=self.table.only(texts == value))
             yield from part.choices(own, as_traits, said)
-        if not (self.rater or self.is_wide):
+        if not (self.rater or self.is_wide or column in end_columns(self.table)):
             own = keys | {"rater_column": column}
             said = f"{label}; each {column!r} is a rater: {some(values)}"
             yield from replace(self, rater=column).choices(own, as_traits, said)
-        # Columns that only repeat this one in other words need no question of their own.
-        alike = [one for one in self.table.unique_columns if not self.table.varies(one, column)]
+        # Counters, and columns that only repeat this one, need no question of their own.
+        columns = self.table.unique_columns
+        alike = [one for one in columns if says(one, COUNTER) or not self.table.varies(one, column)]
         rest = replace(self, taken=[*self.taken, *alike])
         yield from rest.choices(keys, as_traits, f"{label}; average over {column!r}")
 
@@ -182,10 +205,18 @@ def _ask_split(ratings: Ratings, column: str, where: Keys, draft: Draft) -> None
         draft.drop("traits")
         choices = [Choice(one.label, {"traits": traits} | one.keys) for one in choices]
     question = f"The rows differ in {column!r}. Which ratings belong together?"
-    chosen = choices[draft.choose(question, choices, ["where"])]
+    # If the user has named the trait, only rows that name it too are a guess.
+    own = [one for one in choices if _names_a_trait(one.keys["where"].get(column, []), traits)]
+    choices = [*own, *(one for one in choices if one not in own)]
+    has_guess = bool(own) or says(column, "type") or not draft.has("traits")
+    chosen = choices[draft.choose(question, choices, ["where"], has_guess=has_guess)]
     if "trait_column" in chosen.keys and not draft.is_open("where"):
         rows = chosen_rows(ratings.table, TableOptions(where=chosen.keys["where"]))
         choose_traits(of_values(rows.texts(chosen.keys["trait_column"])), draft)
+
+
+def _names_a_trait(values: list[str], traits: Collection[str]) -> bool:
+    return any((plain_trait(value) or value) in traits for value in values)
 
 
 def ask_marked(table: Table, draft: Draft) -> None:

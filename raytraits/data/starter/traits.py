@@ -9,6 +9,7 @@ import pandas as pd
 
 from raytraits.data import text
 from raytraits.data.photos import fits
+from raytraits.data.ratings.directions import end_columns
 from raytraits.data.ratings.table import FILE, Table
 from raytraits.data.ratings.trait_rows import misspellings
 from raytraits.data.starter import prompts
@@ -21,6 +22,7 @@ from raytraits.study.dataset import EACH_TRAIT, RESERVED_TRAITS
 from raytraits.study.tables import listed
 
 UNNAMED = "impression"
+COUNTED = r"responses|ratings|answers|judge?ments|votes"
 MOST_TRAITS, MOST_CANDIDATES = 100, 8
 
 
@@ -50,10 +52,14 @@ def ask_traits(naming: Naming, table: Table, rater: str | None, draft: Draft) ->
     else:
         options = _of_columns(table, naming.column or "", rater)
     by_rows = len(naming.families) <= 1 and not any(one.trait for one in options)
-    if (by_rows or draft.has("trait_column")) and (sorting := _sorting(naming, table, draft)):
+    given = draft.given.get("traits")
+    by_columns = isinstance(given, dict) and all(table.has(str(one)) for one in given.values())
+    may_sort = (by_rows and not by_columns) or draft.has("trait_column")
+    if may_sort and (sorting := _sorting(naming, table, draft)):
         keys, values = sorting
         if not naming.families and not draft.has("rating_column"):
-            choices = [Choice(one.label, {"rating_column": one.source}) for one in options]
+            offered = options if draft.can_ask else [o for o in options if o.likely] or options
+            choices = [Choice(one.label, {"rating_column": one.source}) for one in offered]
             question = "Which column holds the ratings?"
             draft.choose(question, choices[:MOST_CANDIDATES], ["rating_column"], _is_alone(options))
         draft.write(keys, "Says which trait was rated.")
@@ -76,7 +82,8 @@ def choose_traits(options: list[Rated], draft: Draft) -> None:
     best = list({one.trait: one for one in reversed(best)}.values())[::-1] or options[:1]
     if draft.can_ask:
         labels = [one.label for one in options]
-        ticked = prompts.tick("Which hold the ratings?", labels, list(map(options.index, best)))
+        guesses = [options.index(one) for one in best if one.likely]
+        ticked = prompts.tick("Which hold the ratings?", labels, guesses)
         names: dict[str, Rated] = {}
         for one in (options[number] for number in ticked):
             taken = [name for name, other in names.items() if not _are_blocks(one, other)]
@@ -159,9 +166,14 @@ def _of_columns(table: Table, image_column: str, rater: str | None) -> list[Rate
         cells = [cell for cell in table.texts(column).unique() if cell]
         question = table.questions.get(table.position(column), "")
         likely = is_rating_name(column) or not (column in fixed or says(column, text.NOT_A_RATING))
+        note = ""
+        if repeated and not table.varies(column, image_column):
+            note = " (fixed for each photo, so no single ratings)"
+        elif not repeated and says(column, COUNTED) and all(map(str.isdigit, cells)):
+            note, likely = " (perhaps a count)", False
         is_plain = likely and not (column in fixed and has_answers) and not {*cells} <= {"0", "1"}
         trait = (plain_trait(column) or plain_trait(question)) if is_plain else None
-        options.append(Rated(column, f"{column}: {some(cells, 4)}", trait, likely))
+        options.append(Rated(column, f"{column}{note}: {some(cells, 4)}", trait, likely))
     if not options:
         raise RaytraitsError(
             f"No column of {table.origin} holds ratings in the rows where {image_column!r} names "
@@ -225,9 +237,11 @@ def _sorting(naming: Naming, table: Table, draft: Draft) -> tuple[Keys, list[Rat
         if exact and len(traits_in(" ".join(spelt))) > 1:
             options = [Rated(one, f"the tables named *{one}*", plain_trait(one)) for one in spelt]
             return {"sheet": f"*{EACH_TRAIT}*"}, options
+    # A trait is named after the high end of its scale.
+    skipped = FILE, naming.column, *end_columns(table)[:1]
     for column in table.unique_columns:
         values = table.texts(column).unique()
-        if column not in (FILE, naming.column) and 1 < len(values) <= MOST_TRAITS:
+        if column not in skipped and 1 < len(values) <= MOST_TRAITS:
             named = says(column, "trait|attribute|dimension") and not is_rating_name(column)
             if named or len({plain_trait(value) for value in values} - {None}) > 1:
                 return {"trait_column": column}, of_values(table.texts(column))
