@@ -61,7 +61,8 @@ def test_selected_is_each_folds_arm_with_the_least_validation_loss(first):
         rows = first.predictions[
             (first.predictions.task == task) & (first.predictions.fold == fold)
         ]
-        best = trials.regime[trials.inner_loss.idxmin()]
+        best = trials.regime[trials.arm_loss.idxmin()]
+        assert list(trials.arm_loss.notna()) == list(trials.winner)
         assert list(rows.prediction[rows.regime == "selected"]) == list(
             rows.prediction[rows.regime == best]
         )
