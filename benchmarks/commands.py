@@ -73,6 +73,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="encoder")
     parser.add_argument("--cpus", type=int, default=len(psutil.Process().cpu_affinity()))
     parser.add_argument("--ways", nargs="+", default=["shell", "python"])
+    parser.add_argument("--only", nargs="+", help="such as tune report")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -80,6 +81,8 @@ if __name__ == "__main__":
         write_photos(given.data / "3dsk/images", folder / "other", 100, given.side)
         for way in given.ways:
             for name, (arguments, call) in steps(folder, folder / way, given).items():
+                if given.only and name.split()[0] not in given.only:
+                    continue
                 if way == "shell":
                     print("shell  {:16}{:7.1f} s{:6.1f} GB".format(name, *in_shell(*arguments)))
                 elif call:
