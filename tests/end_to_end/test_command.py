@@ -44,7 +44,7 @@ def test_in_the_demo_every_regime_clearly_beats_the_floor(demo):
 
 def test_the_terminal_shows_progress_a_table_and_the_next_command_but_no_ray_log(demo):
     _, run = demo
-    assert "fits, about" in run.stderr
+    assert "Tuning: 100 fits in " in run.stderr
     assert all(word in run.stdout for word in [*REGIMES, *TRAITS, "floor (mean)"])
     assert run.stdout.strip().endswith("raytraits ui")
     assert not any(
