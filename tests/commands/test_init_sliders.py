@@ -88,6 +88,12 @@ def test_a_norm_beside_every_trial_is_no_set_of_single_ratings(init):
         init(table, single_ratings=True)
 
 
+def test_raters_who_agree_perfectly_in_a_column_per_face_are_read(init):
+    answers = TRUST.iloc[0]
+    rows = [("participant", *FACES), *((rater, *answers) for rater in RATERS)]
+    assert means(init(text(rows), traits=["warmth"])) == {"warmth": list(answers)}
+
+
 @pytest.mark.parametrize("further", [[], ["note"]])
 def test_enter_never_keeps_only_one_participants_file(init, enter, further):
     def files(folder):

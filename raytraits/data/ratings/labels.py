@@ -62,7 +62,9 @@ def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
         entries, outcomes, marks = rating_entries(dataset, locate, is_photo)
         find = people or corpus.index.finder(entries["name"].unique())
         matched, unmatched = _join(entries, find, corpus)
-        for trait in dataset.traits if dataset.has_single_ratings else ():
+        # Norms are copied into the rows of trials, never into a column per face or per rater.
+        in_trials = dataset.single_ratings and not (dataset.face_columns or dataset.rater_columns)
+        for trait in dataset.traits if in_trials else ():
             _require_disagreement(name, trait, matched)
         marked = _count_marked(marks, matched)
         known = _add(known, per_image(matched, dataset.has_single_ratings))
