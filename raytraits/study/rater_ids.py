@@ -1,14 +1,51 @@
-"""Replaces a rater's id by a checksum, which finds the rater in the table but names nobody."""
+"""Replaces a rater's id by a code, which finds the rater in the table but names nobody."""
 
-import hashlib
+import hmac
+import os
+import re
+import secrets
+import tempfile
 import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
-PREFIX = "sha256:"
+from raytraits.errors import RaytraitsError
+from raytraits.workspace import machine_folder
+
+PREFIX = "rater:"
+CODE = re.compile(rf"{PREFIX}[0-9a-f]{{12}}")
+KEY_FILE = "rater-key"
 
 
 def hidden(rater: str) -> str:
-    if rater.startswith(PREFIX):
+    """Without the user's secret key, nobody can test whether a code stands for a given id."""
+    if CODE.fullmatch(rater):
         return rater
     # A spreadsheet may change an id's case, or drop its leading zeros.
     plain = unicodedata.normalize("NFKC", rater).casefold().strip().lstrip("0")
-    return PREFIX + hashlib.sha256(plain.encode()).hexdigest()[:12]
+    return PREFIX + hmac.digest(_key(machine_folder()), plain.encode(), "sha256").hex()[:12]
+
+
+def require_known(texts: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse the codes in `texts` if none stands for a `known` id, as with another user's key."""
+    codes = {code for text in texts for code in CODE.findall(text)}
+    if codes and codes.isdisjoint(map(hidden, known)):
+        raise RaytraitsError(
+            f"The study names a rater by the code {min(codes)}, which fits nobody in the table. "
+            "A stored study.yaml has such codes in place of ids, and they work only with the "
+            f"key of the user who ran it. Copy that user's {KEY_FILE} to {machine_folder()}, or "
+            "write the raters' ids in place of the codes."
+        )
+
+
+@cache
+def _key(folder: Path) -> bytes:
+    if not (path := folder / KEY_FILE).exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        # Only its owner can read a temporary file, and a link never replaces a rival's key.
+        with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
+            print(secrets.token_hex(), file=draft, flush=True)
+            os.link(draft.name, path)
+    return path.read_bytes().strip()

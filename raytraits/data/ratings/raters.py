@@ -8,7 +8,7 @@ import pandas as pd
 
 from raytraits.data.ratings.table import FILE, Table
 from raytraits.data.text import MISSING, RATER, fold, loose_id, says, words
-from raytraits.study.rater_ids import hidden
+from raytraits.study.rater_ids import hidden, require_known
 
 # In an experiment's export these are raters too, though a subject may also be who is pictured.
 OTHER_WORDS = r"subj(ect)?|sub|user|ppt|pid|prolific"
@@ -54,8 +54,9 @@ def raters_of_columns(columns: dict[int, re.Match[str]]) -> dict[int, str]:
 
 
 def listed_raters(ids: pd.Series, listed: Collection[str]) -> dict[str, list[str]]:
-    """Find the ids that each of `listed` stands for, as an id or as a stored study's checksum."""
+    """Find the ids that each of `listed` stands for, as an id or as a stored study's code."""
     known = list(ids.dropna().unique())
+    require_known(listed, known)
     return {one: [rater for rater in known if hidden(rater) == hidden(one)] for one in listed}
 
 

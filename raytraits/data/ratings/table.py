@@ -13,7 +13,7 @@ import pandas as pd
 
 from raytraits.data.text import MISSING, as_number, as_rating, fold, loose_id
 from raytraits.errors import RaytraitsError, nearest_hint
-from raytraits.study.rater_ids import PREFIX, hidden
+from raytraits.study.rater_ids import CODE, hidden, require_known
 
 # A row's number in its file is added to these times the numbers of its file and its photo's slot.
 PER_FILE, PER_SLOT = 10**9, 10**15
@@ -143,9 +143,10 @@ class Table:
         """Mark the rows that hold one of `values`. A value that no row holds is refused."""
         texts = self.texts(column)
         spelt = {text: loose_id(text) for text in texts.unique()}
-        if any(value.startswith(PREFIX) for value in values):  # as a stored study names raters
+        if any(map(CODE.fullmatch, values)):  # as a stored study names raters
             forms = ((one, text) for text, loose in spelt.items() for one in (text, loose))
             known = {hidden(one): text for one, text in forms if one}
+            require_known(values, known)
             values = [known.get(value, value) for value in values]
         for value in values:
             if loose_id(value) not in spelt.values():
@@ -179,7 +180,7 @@ class Table:
 
 def matching(pattern: str, names: list[str], questions: dict[int, str]) -> dict[int, re.Match[str]]:
     """Find the columns whose names match or, if there are none, those whose questions do."""
-    for name in names if PREFIX in pattern else ():  # as a stored study lists raters' columns
+    for name in names if CODE.search(pattern) else ():  # as a stored study lists raters' columns
         pattern = pattern.replace(hidden(name), f"{hidden(name)}|{re.escape(name)}")
     for texts in (enumerate(names), questions.items()):
         found = {at: m for at, text in texts if (m := re.fullmatch(pattern, text, re.IGNORECASE))}

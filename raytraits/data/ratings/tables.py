@@ -20,6 +20,7 @@ from raytraits.data.ratings.sheets import Sheet, open_sheets
 from raytraits.data.ratings.table import FILE, Table, matching
 from raytraits.data.text import as_number, fold
 from raytraits.errors import RaytraitsError, nearest_hint
+from raytraits.study.rater_ids import require_known
 from raytraits.study.tables import TableOptions
 
 DEFAULTS = TableOptions()
@@ -169,6 +170,7 @@ def _headers(
             hint = nearest_hint(column, closest.names)
             advice = " If no row names the columns, set header: false." if numbered else ""
             raise RaytraitsError(f"{path} has no column {column!r}; {hint}.{advice}")
+    require_known([pattern or ""], closest.names)
     some, named = ", ".join(closest.names[:8]), " with a photo's name" if accepts else ""
     raise RaytraitsError(f"No column of {path} matches {pattern!r}{named}; it has {some}.")
 
