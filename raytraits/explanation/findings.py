@@ -15,7 +15,14 @@ from raytraits.models.explaining import ridge_predictions, stage_outputs
 from raytraits.models.fit import Examples
 from raytraits.models.readings import Measures
 from raytraits.results.answer import label
-from raytraits.results.explanation import MODEL, OF_ATTRIBUTES, WHOLE, Explanation, is_same_trait
+from raytraits.results.explanation import (
+    MODEL,
+    OF_ATTRIBUTES,
+    SENSITIVE,
+    WHOLE,
+    Explanation,
+    is_same_trait,
+)
 from raytraits.statistics.cues import Numbers, Trait, by_repeat, estimate, subgroups_of
 from raytraits.statistics.folds import Floats
 from raytraits.statistics.metrics import RANGES
@@ -65,10 +72,17 @@ def findings(plan: Plan, refits: dict[Shown, Floats], kinds: dict[str, Numbers])
         "method": " ".join(_method(plan)),
         "masked": plan.masks,
         "subgroups": list(subgroups),
+        "sensitive": _sensitive(plan),
         "mask": dict(zip(CUTS, reaches, strict=True)),
         "landmarks": landmarks.round(3).tolist(),
     }
     return Explanation(plan.stored.folder, table, pd.DataFrame(totals).assign(note=note), about)
+
+
+def _sensitive(plan: Plan) -> list[str]:
+    """Return the study's own names for OMI's sensitive attributes."""
+    traits = plan.stored.study.datasets[plan.lender[2]].traits if plan.lender else {}
+    return [name for name, column in traits.items() if column.casefold() in SENSITIVE]
 
 
 def _together(plan: Plan, numbers: Numbers, used: list[bool], trait: int) -> Floats:

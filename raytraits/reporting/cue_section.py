@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 
 from raytraits.reporting.blocks import Block, Picture
-from raytraits.results.explanation import CAUTION, MODEL, OF_ATTRIBUTES, WHOLE, Explanation
+from raytraits.results.explanation import (
+    CAUTION,
+    MODEL,
+    OF_ATTRIBUTES,
+    OF_SENSITIVE,
+    WHOLE,
+    Explanation,
+)
 from raytraits.results.summary import Results
 from raytraits.results.text_table import TextTable, cell
 
@@ -38,7 +45,8 @@ def content(results: Results, figures: list[Picture]) -> Iterator[Block]:
     yield _cues_table(found, "measure", "The measures that go with the ratings", remark)
     remark = (
         f"Each attribute is {OF_ATTRIBUTES}, and carries those raters' stereotypes. Higher values "
-        "of gender mean more masculine, and of skin-color and hair-color, darker."
+        "of gender mean more masculine, and of skin-color and hair-color, darker. "
+        f"{OF_SENSITIVE}"
     )
     title = "The predicted attributes that go with the ratings"
     yield _cues_table(found, "attribute", title, remark)
@@ -89,6 +97,7 @@ def _regions_table(found: Explanation) -> TextTable:
 
 def _cues_table(found: Explanation, kind: str, title: str, remark: str) -> TextTable:
     rows, table = [], found.explanations
+    prefix = "perceived " if kind == "attribute" else ""
     columns = {
         "": "r with ratings",
         **({"within": "r within subgroups"} if found.subgroups else {}),
@@ -99,7 +108,7 @@ def _cues_table(found: Explanation, kind: str, title: str, remark: str) -> TextT
         clear = found.clear(str(trait), kind)
         rows.append([f"{trait}: {len(clear) or 'none'} of {len(own)} clear"])
         rows += [
-            [cue["name"], *(cell(cue, "z.2f", name) for name in columns)]
+            [prefix + cue["name"], *(cell(cue, "z.2f", name) for name in columns)]
             for cue in clear[:MOST_CUES]
         ]
     header = [kind, *columns.values()]

@@ -28,6 +28,15 @@ CAUTION = (
     "nothing about anyone's character."
 )
 OF_ATTRIBUTES = "a model's prediction of what OMI's raters would perceive, not a fact about anyone"
+# Named as what goes with a trait, these would be quoted as findings about groups of people.
+SENSITIVE = (
+    *("asian", "black", "hispanic", "islander", "middle-eastern", "native", "white", "skin-color"),
+    *("gay", "godly", "liberal", "electable", "privileged"),
+)
+OF_SENSITIVE = (
+    "The summary never names attributes of race, sexuality, religion, politics or class, even "
+    "where they go most with the ratings."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,14 +107,16 @@ class Explanation:
     def _named_cues(self, trait: str) -> Iterator[str]:
         attributes = f"{'other ' if self.leaves_out_own(trait) else ''}predicted attributes"
         kinds = [("measure", "measures", ""), ("attribute", attributes, "perceived")]
+        sensitive = self.about.get("sensitive", SENSITIVE)
         for kind, noun, word in kinds:
-            cues = [
+            clear = [
                 one
                 for one in self.clear(trait, kind)
                 if kind == "measure" or not is_same_trait(one["name"], trait)
-            ][:MOST_NAMED]
-            if cues:
-                yield f"Of the {noun}, the ratings go most with {_listed(cues, word, 'r = ')}."
+            ]
+            if cues := [one for one in clear if one["name"] not in sensitive][:MOST_NAMED]:
+                how = "most" if cues == clear[: len(cues)] else "clearly"
+                yield f"Of the {noun}, the ratings go {how} with {_listed(cues, word, 'r = ')}."
             if self.subgroups and (lost := [one for one in cues if not one["within_clear"]]):
                 named = _listed([one | {"value": one["within"]} for one in lost], word, "r = ")
                 yield (
@@ -133,7 +144,8 @@ class Explanation:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for words in self.answer.values():
             yield Text(f"\n{words}")
-        attributes = f" Each attribute is {OF_ATTRIBUTES}." if self.has_attributes else ""
+        caveats = f" Each attribute is {OF_ATTRIBUTES}. {OF_SENSITIVE}"
+        attributes = caveats if self.has_attributes else ""
         yield Text(f"\n{self.method}{attributes}\n{CAUTION}")
 
     @property

@@ -30,6 +30,15 @@ def test_the_traits_own_attribute_is_left_out_and_no_share_is_claimed():
     assert "alone reach an R² of 0.45 [0.30, 0.60], beside the model's 0.50." in words
 
 
+@pytest.mark.parametrize("name", ["gay", "godly", "black", "liberal", "skin-color"])
+def test_a_sensitive_attribute_is_not_named_and_no_weaker_one_is_called_the_strongest(name):
+    usual = {"kind": "attribute", "within": 0.1, "within_clear": False}
+    cues = [usual | {"name": name, "value": 0.9}, usual | {"name": "happy"}]
+    words = answer(cues, subgroups=["sex"])
+    assert name not in words and "go clearly with perceived happy (r = 0.50)." in words
+    assert name not in answer(cues[:1], subgroups=["sex"])
+
+
 def test_no_finding_is_told_from_no_prediction_and_from_no_test():
     cue = {"name": "jaw width", "clear": False}
     assert "even from the whole face" in answer([cue], low=-0.1)
