@@ -250,6 +250,8 @@ def _statistics(results: Results) -> Iterator[str]:
             else "from a two-way model of faces and raters in which raters' mean levels count as "
             "noise only as far as faces had different raters (ICC(C,k) in a complete design)."
         )
+        if "reliability" in set(results.raters.measure):
+            yield "The interval of a trait's ceiling comes from a jackknife."
     shapes = str(provenance["models"])
     unused = {"transformers": "encoder" not in shapes, "optuna": results.study.trials < 2}
     versions = [

@@ -36,10 +36,7 @@ class Results:
     @cached_property
     def raters(self) -> pd.DataFrame:
         """The rows of raters.csv. Without that file, those that faces.csv alone can give."""
-        if len(self.stored.raters):
-            return self.stored.raters
-        found = describe_raters(self.stored.traits_of_unknown_raters, self.stored.target_faces, {})
-        return found.table.assign(note=self.study.short_notice)
+        return _raters(self.stored)
 
     @cached_property
     def rater_groups(self) -> pd.DataFrame:
@@ -153,12 +150,33 @@ class Results:
 def analyse(stored: Stored) -> Results:
     predictions = stored.predictions
     tables = (
-        score(stored.with_noise()),
+        _with_raters_interval(score(stored.with_noise()), _raters(stored)),
         compare(predictions),
         by_subgroup(predictions, stored.target_faces),
         beyond_subgroups(predictions, stored.target_faces),
     )
     return Results(stored, *(table.assign(note=stored.study.short_notice) for table in tables))
+
+
+def _raters(stored: Stored) -> pd.DataFrame:
+    if len(stored.raters):
+        return stored.raters
+    found = describe_raters(stored.traits_of_unknown_raters, stored.target_faces, {})
+    return found.table.assign(note=stored.study.short_notice)
+
+
+def _with_raters_interval(scores: pd.DataFrame, raters: pd.DataFrame) -> pd.DataFrame:
+    """Give each ceiling the interval of its reliability, which allows for sampling raters too."""
+    own = raters[(raters.measure == "reliability") & (raters.group == "")].set_index("trait")
+    traits, ends = scores.trait[scores.metric == CEILING], ["low", "high"]
+    if len(named := traits[traits != MEAN].unique()) == 1:
+        traits = traits.replace(MEAN, named[0])
+    traits = traits[traits.isin(own.dropna(subset=ends).index)]
+    scores = scores.copy()
+    scores.loc[traits.index, ends] = own.loc[traits, ends].to_numpy(float)
+    # A reliability that is estimated below 0 counts as 0 there, and its interval starts at 0.
+    scores.loc[traits.index, "value"] = scores.value.clip(lower=0)
+    return scores
 
 
 def _arms_table(study: Study, scores: pd.DataFrame, task: str) -> TextTable:
