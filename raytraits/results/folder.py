@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from raytraits.own_files import scratch_folder
+from raytraits.results.checksums import write_checksums
 from raytraits.results.csv_files import write_csv
 from raytraits.results.format import FORMAT_VERSION
 from raytraits.results.history import dump_history
@@ -26,13 +27,12 @@ def draft_of(folder: Path) -> Iterator[Path]:
 
 def write_stored(stored: Stored) -> None:
     folder, notice = stored.folder, stored.study.notice
-    for name in ("faces", "predictions", "trials"):
+    names = ["faces", "predictions", "trials", *(n for n in OPTIONAL if len(getattr(stored, n)))]
+    for name in names:
         write_csv(getattr(stored, name), folder / f"{name}.csv")
-    for name in OPTIONAL:
-        if len(table := getattr(stored, name)):
-            write_csv(table, folder / f"{name}.csv")
     (folder / "study.yaml").write_text(f"# {notice}\n{dump_study(stored.study)}", "utf-8")
     about = {"format_version": FORMAT_VERSION, "notice": notice}
+    write_checksums(folder, [f"{name}.csv" for name in names], about)
     (folder / "history.json").write_text(json.dumps(about | {"arms": dump_history(stored.history)}))
     (folder / "provenance.json").write_text(json.dumps(about | stored.provenance, indent=2) + "\n")
 

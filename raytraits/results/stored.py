@@ -9,6 +9,7 @@ import pandas as pd
 
 from raytraits.data.ratings.matching import COUNT, NOISE, VARIANCE
 from raytraits.errors import RaytraitsError
+from raytraits.results.checksums import require_unchanged
 from raytraits.results.csv_files import read_csv
 from raytraits.results.format import plain_errors, require_known_format
 from raytraits.results.history import History, load_history
@@ -114,6 +115,7 @@ def load_stored(results: str | Path) -> Stored:
             raise ValueError(f"faces.csv calls for {expected:,} predictions from each arm")
         if predictions.note.iloc[-1] == "":
             raise ValueError("its last row is cut off")
+    require_unchanged(folder)
     return stored
 
 

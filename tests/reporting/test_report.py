@@ -1,5 +1,6 @@
 """The write-up of tests/format-1/small: a small study on drawn faces, stored without weights."""
 
+import csv
 import json
 import re
 from dataclasses import replace
@@ -172,6 +173,38 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path, name, damage, words):
     path.write_bytes(damage(path.read_text("utf-8-sig")))
     with pytest.raises(RaytraitsError, match=f"{name} {words}"):
         load_stored(path.parent)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "edit"),
+    [
+        ("predictions.csv", "prediction", lambda cells: cells.astype(float).round(2)),
+        ("predictions.csv", "rating", lambda cells: cells.mask(cells.index == 7, "6.5")),
+        ("predictions.csv", "group", np.sort),
+        ("faces.csv", "count:attractiveness", lambda cells: "99"),
+    ],
+)
+def test_changed_cells_are_refused_but_a_table_may_be_saved_again(
+    results, tmp_path, name, column, edit
+):
+    write_stored(replace(results.stored, folder=tmp_path))
+    table = pd.read_csv(tmp_path / name, dtype=str).assign(mine="x")
+    table.to_csv(tmp_path / name, index=False, lineterminator="\r\n", quoting=csv.QUOTE_ALL)
+    pd.testing.assert_frame_equal(load_stored(tmp_path).predictions, results.predictions)
+    table.assign(**{column: edit(table[column])}).to_csv(tmp_path / name, index=False)
+    with pytest.raises(RaytraitsError, match=f"{name} has changed .* column '{column}'"):
+        raytraits.report(tmp_path)
+
+
+def test_the_ceiling_has_one_interval(results):
+    ends, ceilings = ["low", "high"], results.scores.query("metric == 'ceiling'")
+    reliability = results.raters.query("measure == 'reliability'").set_index("trait")[ends]
+    assert len(reliability) > 1
+    for trait, interval in reliability.iterrows():
+        assert (ceilings[ceilings.trait == trait][ends] == interval).all(axis=None)
+    one = results.stored.predictions.query("trait == @trait")
+    alone = analyse(replace(results.stored, predictions=one)).scores.query("metric == 'ceiling'")
+    assert set(alone.trait) == {trait, "mean"} and (alone[ends] == interval).all(axis=None)
 
 
 def test_the_ceiling_is_at_least_its_value_only_where_the_raters_are_unknown(results):
