@@ -78,6 +78,11 @@ class Shape:
         """As `fit`, but it may hand out checkpoints and go on from one."""
         return self.fit(fit, inputs, parent, device)
 
+    @property
+    def mixes_faces(self) -> bool:
+        """Whether its weights are sums of the training photos' embeddings."""
+        return False
+
     def merge(self, models: list[Model]) -> list[tuple[Model, float]]:
         """Return any models, with their shares, that are to be stored in place of the folds'."""
         return []

@@ -79,11 +79,15 @@ class RidgeShape(Shape):
 
         return predict(model, inputs, rows)
 
+    @property
+    def mixes_faces(self) -> bool:
+        return isinstance(self.reads, Embedding)
+
     def merge(self, models: list[Model]) -> list[tuple[Model, float]]:
-        """A head's weights are a mix of its faces' embeddings, and many mixes can be unmixed."""
+        """Store one average, since many mixes of the same faces can be unmixed."""
         from raytraits.models.training.ridge import merge
 
-        return merge(models) if isinstance(self.reads, Embedding) else []
+        return merge(models) if self.mixes_faces else []
 
     def cpu_bytes(self, faces: int) -> int:
         return faces * (200_000 + 40 * faces if isinstance(self.reads, Embedding) else 50_000)

@@ -1,5 +1,6 @@
 """Puts a run's model on MLflow's Models page, as a pyfunc in which nothing is pickled."""
 
+import os
 import warnings
 from importlib.metadata import version
 from pathlib import Path
@@ -8,11 +9,22 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, LoggedModelStatus, Metric
 
 from raytraits.files import digest, file_digest
-from raytraits.inference.bundle import ENCODERS, copy_for_arm
+from raytraits.inference.bundle import ENCODERS, copy_for_arm, read_index, read_model
 from raytraits.tracking.records import CONTENT_TAG, HEADLINE_METRICS, MODEL, every, files_at
+from raytraits.tracking.server import is_server
+
+UPLOAD = "RAYTRAITS_UPLOAD_MODELS"
 
 # A model's input is a path, so no example would work on another machine.
 warnings.filterwarnings("ignore", ".*An input example was not provided")
+
+
+def stays_here(results: Path, arm: str, tracking_uri: str) -> bool:
+    """A server is not sent a model that can give its faces away, unless the user asks for that."""
+    if not is_server(tracking_uri) or os.environ.get(UPLOAD) == "yes":
+        return False
+    files = read_index(models := results / "models")[1][arm].files
+    return any(read_model(models, file).shape.mixes_faces for file in files)
 
 
 def pack(results: Path, arm: str, scratch: Path) -> Path:

@@ -26,13 +26,18 @@ from raytraits.statistics.scores import ARM, MEAN, score
 from raytraits.study.schema import FLOOR, SELECTED, Arm, Study
 from raytraits.study.space import dump_space
 from raytraits.tracking import attachments
-from raytraits.tracking.logged_models import log_model, pack
+from raytraits.tracking.logged_models import UPLOAD, log_model, pack, stays_here
 from raytraits.tracking.records import HEADLINE_METRIC, LATEST, trial_name
 from raytraits.tracking.run_store import Content, RunStore
+from raytraits.tracking.server import is_server, tracking_uri
 from raytraits.tracking.views import Columns
 from raytraits.workspace import Workspace
 
 SHOWN_DIGITS = 4  # MLflow's table cuts longer numbers off
+NOT_UPLOADED = (
+    "The model {arm} was not sent to the MLflow server, because it can give away who was in the "
+    f"photos. To send it, set {UPLOAD}=yes and run raytraits report on the results."
+)
 STATUS = {"complete": "FINISHED", "pruned": "FINISHED", "diverged": "FAILED", "failed": "FAILED"}
 
 
@@ -40,7 +45,7 @@ class Tracker:
     """Writes on its own thread, so that a slow or broken MLflow never delays or loses a fit."""
 
     def __init__(self, name: str, study: Study, workspace: Workspace, progress: Progress) -> None:
-        self._study, self._progress = study, progress
+        self._study, self._progress, self._uri = study, progress, tracking_uri(workspace)
         has_ceiling = bool(study.ceiling_from or study.datasets[study.target].gives_ceiling)
         columns = Columns.of_study(study, list(map(_metric_name, study.traits)), has_ceiling)
         self._connect = partial(RunStore, workspace, name, study.notice, columns)
@@ -155,19 +160,26 @@ class Tracker:
         for number, (_, outcome) in enumerate(stages, 1):
             curves |= _curves(f"stage_{number}_", outcome)
         cause = results.failures.get(str(arm), "")
+        has_model = with_model and not cause and (stored.folder / "models").is_dir()
 
-        def attach(client: MlflowClient, run_id: str) -> None:
+        def attach(logs_model: bool, client: MlflowClient, run_id: str) -> None:
             attachments.attach_files(client, run_id, stored.folder)
             attachments.log_datasets(client, run_id, stored, datasets)
-            if with_model and not cause and (stored.folder / "models").is_dir():
+            if logs_model:
                 with TemporaryDirectory() as scratch:
                     log_model(client, run_id, pack(stored.folder, str(arm), Path(scratch)))
 
         def write(store: RunStore) -> None:
             files = [file_digest(path) for path in attachments.files(stored.folder)]
             status = "FAILED" if cause else "FINISHED"
-            content = Content(status, {"reason": cause}, metrics, curves, files)
-            store.finish(key, content, attach=attach)
+            stays = has_model and stays_here(stored.folder, str(arm), self._uri)
+            tags = {"reason": cause}
+            if has_model and is_server(self._uri):
+                tags["model_uploaded"] = "no" if stays else "yes"
+            content = Content(status, tags, metrics, curves, files)
+            store.finish(key, content, attach=partial(attach, has_model and not stays))
+            if stays:
+                self._progress.say(NOT_UPLOADED.format(arm=arm))
 
         self._later(write)
 

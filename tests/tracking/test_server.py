@@ -9,8 +9,15 @@ import psutil
 import pytest
 from mlflow import MlflowClient
 
+from raytraits.inference.bundle import read_index, write_index
+from raytraits.reporting.write_up import write_up
+from raytraits.results.stored import load_stored
+from raytraits.results.summary import analyse
+from raytraits.tracking.logged_models import stays_here
+from raytraits.tracking.tracker import Tracker
+from raytraits.workspace import Workspace
 from tests.studies import mlflow_experiment, wait_for
-from tests.tracking.workspaces import serving
+from tests.tracking.workspaces import OLD, Listener, old_workspace, serving
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +63,34 @@ def test_it_serves_this_machine_only_until_ctrl_c(workspace):
 def test_killing_it_leaves_no_server_and_frees_the_port(workspace, how):
     with serving(workspace, "mine") as (ui, port):
         assert stop(ui, port, how) == -how
+
+
+def test_a_server_gets_a_head_on_embeddings_only_on_request(workspace, tmp_path, monkeypatch):
+    stored = load_stored(old_workspace(tmp_path) / OLD)
+    models = stored.folder / "models"
+    kinds = ["kernel", "ridge", "landmarks", "cnn", "neural"]
+    arms = {kind: f"{kind}-regression-baseline" for kind in kinds}
+    assert [k for k in kinds if stays_here(stored.folder, arms[k], "https://lab")] == kinds[:2]
+    about, entries = read_index(models)
+    for task in ("regression", "classification"):
+        kind = "kernel" if task == "regression" else "cnn"
+        entries[f"selected-{task}"] = entries[f"{kind}-{task}-baseline"]
+    write_index(models, about, entries)
+
+    def uploaded():
+        with Tracker(OLD, stored.study, Workspace.at(tmp_path), heard := Listener()) as tracker:
+            for arm, past in stored.history.items():
+                tracker.start_arm(arm, past.key)
+            tracker.finish(results)
+        experiment = client.get_experiment_by_name(OLD).experiment_id
+        tasks = sorted(model.params["task"] for model in client.search_logged_models([experiment]))
+        return tasks, getattr(heard, "said", "")
+
+    write_up(results := analyse(stored))
+    with serving(workspace, "mine") as (_, port):
+        client = MlflowClient(address := f"http://127.0.0.1:{port}")
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+        tasks, said = uploaded()
+        assert tasks == ["classification"] and "RAYTRAITS_UPLOAD_MODELS=yes" in said, said
+        monkeypatch.setenv("RAYTRAITS_UPLOAD_MODELS", "yes")
+        assert uploaded() == (["classification", "regression"], "")
