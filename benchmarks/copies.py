@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from raytraits.data.faces.copies import SIDE, find_copies, fingerprints
+from raytraits.data.faces.decoding import decode
 from raytraits.data.faces.inspection import inspect_photo
 from raytraits.data.faces.landmark_model import find_landmark_model
 
@@ -40,7 +41,9 @@ def jpeg(photo, quality=90):
 
 def patches(photos):
     model = find_landmark_model(print)
-    return np.array([inspect_photo(jpeg(photo).tobytes(), 8, model).patches for photo in photos])
+    return np.array(
+        [inspect_photo(decode(jpeg(photo).tobytes()), 8, model).patches for photo in photos]
+    )
 
 
 def recognised(data):

@@ -1,5 +1,6 @@
 """Rates photos with the fold models of one arm, preparing the photos as they were in training."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -11,6 +12,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
+from raytraits.data.faces.decoding import decode
 from raytraits.data.faces.inspection import PREPARATION_VERSION, Inspection, inspect_photo
 from raytraits.data.faces.landmark_model import VARIABLE, find_landmark_model
 from raytraits.data.faces.views import view
@@ -29,7 +31,8 @@ from raytraits.study.schema import SELECTED
 RATED = ("ok", "cut_off")  # the statuses that come with numbers
 PERCEIVED = "perceived_"
 PHOTOS_AT_ONCE, EMBEDDED_PER_CORE = 1000, 16
-FEWEST_FOR_WORKERS = 500  # because each worker has to load the landmark model first
+# Each process has to load the landmark model first. Threads share it, but take turns in dlib.
+FEWEST_FOR_PROCESSES, MOST_THREADS = 500, 4
 Inspected = tuple[Inspection, dict[Reading, Inputs]]
 
 
@@ -75,15 +78,17 @@ class Predictor:
 
     def _inspect(self, photos: Sequence[Path]) -> Iterator[list[Inspected]]:
         work = joblib.delayed(partial(_read, self._about, self._landmark_model, self._readings))
-        jobs = -1 if len(photos) >= FEWEST_FOR_WORKERS else 1
+        many, cores = len(photos) >= FEWEST_FOR_PROCESSES, joblib.cpu_count()
+        jobs, kind = (cores, "processes") if many else (min(cores, MOST_THREADS), "threads")
         with (
-            joblib.Parallel(jobs, return_as="generator") as parallel,
+            warnings.catch_warnings(),  # threads that decode can leave each other's filters behind
+            joblib.Parallel(jobs, prefer=kind, return_as="generator") as parallel,
             self._progress.phase("Rating", len(photos), "photos") as phase,
         ):
             for start in range(0, len(photos), PHOTOS_AT_ONCE):
                 found = parallel(map(work, photos[start : start + PHOTOS_AT_ONCE]))
                 part: list[Inspected] = []
-                while some := list(islice(found, EMBEDDED_PER_CORE * joblib.cpu_count())):
+                while some := list(islice(found, EMBEDDED_PER_CORE * cores)):
                     self._embed([views for _, views in some if views])
                     part += some
                     phase.did(len(some))
@@ -135,15 +140,13 @@ class Predictor:
 
 def _read(about: dict[str, Any], model: Path, readings: list[Reading], path: Path) -> Inspected:
     size, preparation = about["crop_size"], about["preparation"]
-    found = inspect_photo(content := read_photo(path), size, model, None, preparation)
+    photo = decode(read_photo(path), use_profile=preparation > 1)
+    found = inspect_photo(photo, size, model, None, preparation)
     if found.finding not in ("one_face", "cut_off"):
         return found, {}
     assert found.frame is not None and found.crop is not None
     others = (reading for reading in readings if reading != Crops(size))
-    views = {
-        reading: view(reading, content, found.frame, found.landmarks, use_profile=preparation > 1)
-        for reading in others
-    }
+    views = {reading: view(reading, photo, found.frame, found.landmarks) for reading in others}
     return found, {Crops(size): found.crop, **views}
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import cv2
 
+from raytraits.data.faces.decoding import decode
 from raytraits.data.faces.framing import Frame
 from raytraits.data.faces.inspection import PREPARATION_VERSIONS, Inspection, inspect_photo
 from raytraits.data.faces.landmark_model import find_landmark_model
@@ -100,14 +101,16 @@ def _inspect(
 ) -> tuple[str, Inspection]:
     _prepare_task(versions)
     (request, content), local_model = photo, _model_on_this_node(model, model_digest)
-    return request.key, inspect_photo(content, size, local_model, request.frame)
+    return request.key, inspect_photo(decode(content), size, local_model, request.frame)
 
 
 def _view(versions: object, reading: Reading, photo: Loaded) -> tuple[str, Inputs]:
     _prepare_task(versions)
     request, content = photo
     assert request.frame is not None
-    return request.key, view(reading, content, request.frame, request.landmarks, mask=request.mask)
+    return request.key, view(
+        reading, decode(content), request.frame, request.landmarks, request.mask
+    )
 
 
 def _embed(

@@ -12,7 +12,7 @@ import pillow_heif
 from numpy.typing import NDArray
 
 from raytraits.data.faces.copies import cut_patches
-from raytraits.data.faces.decoding import decode
+from raytraits.data.faces.decoding import Decoded
 from raytraits.data.faces.framing import Frame, crop, frame_around
 from raytraits.data.faces.landmarks import find_faces, inside, pose
 from raytraits.study.dataset import Flaw
@@ -41,14 +41,13 @@ class Inspection:
 
 
 def inspect_photo(
-    content: bytes,
+    photo: Decoded,
     size: int,
     model: Path,
     frame: Frame | None = None,
     preparation: int = PREPARATION_VERSION,
 ) -> Inspection:
     """Inspect a photo. If `frame` is given, no face is looked for and the photo is cut there."""
-    photo = decode(content, use_profile=preparation > 1)
     if isinstance(photo, str):
         return Inspection(photo)
     grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)

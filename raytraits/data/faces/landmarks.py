@@ -1,12 +1,13 @@
 """Finds faces and their 68 landmarks with dlib."""
 
-from functools import cache
+import threading
 from pathlib import Path
 from typing import Any
 
 import cv2
 import dlib
 import numpy as np
+from cachetools import cached
 from numpy.typing import NDArray
 
 from raytraits.data.faces.decoding import resized
@@ -23,9 +24,10 @@ MAX_ENLARGEMENT, MAX_ENLARGED_SIDE = 2, 1280
 CLOSER_LOOK_CONFIDENCE = 0.5
 # How far the nose may be from the middle of the jaw's ends, in halves of their distance.
 MAX_FRONTAL_TURN = 0.3
+DETECTING = threading.Lock()  # dlib's detector keeps the picture that it is searching
 
 
-@cache
+@cached({}, condition=threading.Condition())
 def _models(model: Path) -> tuple[Any, Any]:
     try:
         return dlib.get_frontal_face_detector(), dlib.shape_predictor(str(model))
@@ -42,7 +44,8 @@ def find_faces(photo: NDArray[Any], model: Path) -> list[Landmarks]:
         closer = side > SEARCH_SIDES[0]
         size = [max(1, round(length * factor)) for length in grey.shape[::-1]]
         scaled = resized(grey, *size)
-        found, _, _ = detector.run(scaled, 0, CLOSER_LOOK_CONFIDENCE if closer else 0.0)
+        with DETECTING:
+            found, _, _ = detector.run(scaled, 0, CLOSER_LOOK_CONFIDENCE if closer else 0.0)
         boxes = sorted(found, key=lambda box: -box.area())
         faces = [np.array([(p.x, p.y) for p in predictor(scaled, box).parts()]) for box in boxes]
         if any(len(face) != 68 for face in faces):

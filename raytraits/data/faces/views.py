@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raytraits.data.faces.decoding import decode
+from raytraits.data.faces.decoding import Decoded
 from raytraits.data.faces.framing import Frame, crop, tightened
 from raytraits.data.faces.landmarks import Landmarks
 from raytraits.data.faces.measures import measure
@@ -15,14 +15,12 @@ from raytraits.models.readings import CropName, Crops, Embedding, Measures, Read
 
 def view(
     reading: Reading,
-    content: bytes,
+    photo: Decoded,
     frame: Frame,
     landmarks: Landmarks | None,
-    use_profile: bool = True,
     mask: Mask | None = None,
 ) -> NDArray[Any]:
     """Return the reading or, for an embedding, the crops that go into its encoder."""
-    photo = decode(content, use_profile)
     assert not isinstance(photo, str)  # or it would have no frame
 
     def cut(name: CropName, size: int) -> NDArray[Any]:

@@ -5,6 +5,7 @@ import pytest
 from raytraits.data.drawn.drawing import Looks, draw_face
 from raytraits.data.faces import copies
 from raytraits.data.faces.copies import find_copies, fingerprints
+from raytraits.data.faces.decoding import decode
 from raytraits.data.faces.inspection import inspect_photo
 
 CHANGES = {
@@ -33,7 +34,9 @@ def read(folder, pattern="**/*.jpg"):
 @pytest.fixture
 def patches(landmark_model):
     def of(photos):
-        found = (inspect_photo(jpeg(photo).tobytes(), 8, landmark_model) for photo in photos)
+        found = (
+            inspect_photo(decode(jpeg(photo).tobytes()), 8, landmark_model) for photo in photos
+        )
         return np.array([one.patches for one in found])
 
     return of

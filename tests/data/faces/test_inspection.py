@@ -6,6 +6,7 @@ import pytest
 
 from raytraits.data.drawn.drawing import Looks, draw_face
 from raytraits.data.faces import cleaning
+from raytraits.data.faces.decoding import decode
 from raytraits.data.faces.framing import Frame, crop, typical_frame
 from raytraits.data.faces.inspection import inspect_photo
 from raytraits.data.faces.landmarks import _search_sides
@@ -22,7 +23,7 @@ def jpeg(photo, quality=95):
 
 @pytest.fixture
 def inspect(landmark_model):
-    return lambda content, frame=None: inspect_photo(content, 32, landmark_model, frame)
+    return lambda content, frame=None: inspect_photo(decode(content), 32, landmark_model, frame)
 
 
 def test_alignment_undoes_tilt_size_and_position(inspect):

@@ -38,8 +38,9 @@ def people(landmark_model):
 
 
 def seen(photo, layout, shown):
-    content = cv2.imencode(".png", photo)[1].tobytes()
-    return view(BOTH_CROPS, content, layout[0], None, mask=Mask(layout[1], shown)).astype(int)
+    return view(BOTH_CROPS, photo[..., ::-1], layout[0], None, mask=Mask(layout[1], shown)).astype(
+        int
+    )
 
 
 def test_a_change_to_one_region_shows_there_and_nowhere_else(people):
