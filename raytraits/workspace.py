@@ -11,7 +11,7 @@ HOME_VARIABLE = "RAYTRAITS_HOME"
 
 
 def machine_folder() -> Path:
-    """Return the folder for public data that all of a user's workspaces share."""
+    """Return the folder for what all of a user's workspaces share."""
     import pooch
 
     return Path(os.environ.get(HOME_VARIABLE) or pooch.os_cache("raytraits")).expanduser()

@@ -9,6 +9,9 @@ Task = Literal["regression", "classification"]
 SCALE = (1.0, 7.0)
 # No trial is pruned in this first share of its epochs, since regularised trials start slowly.
 PRUNING_GRACE = 0.1
+# A trial may be this far behind the best one at first. The margin shrinks with a power of the
+# share of its epochs that is left, since the order of trials soon settles.
+PRUNING_MARGIN, PRUNING_POWER = 0.2, 4
 # By how many standard errors a loss must be lower to overrule the safer choice. The first is
 # higher because every trial gets a chance.
 OVER_TRIAL_0, OVER_ALL_PEOPLE = 3, 1

@@ -1,6 +1,7 @@
 """Writes the methods from the record of what ran."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from raytraits.data.text import loose_id
 from raytraits.models.base import in_words
@@ -202,11 +203,7 @@ def _trials(results: Results) -> Iterator[str]:
     if (trials.status != "complete").any():
         yield f"Of the trials, {in_words(ends)}."
     if (trials.status == "pruned").any():
-        grace = results.stored.provenance.get("pruning_grace", UNRECORDED_GRACE)
-        yield (
-            f"After {grace:.0%} of its epochs, a trial was stopped early (pruned) if it "
-            "did worse than the median of earlier trials."
-        )
+        yield _pruning(results.stored.provenance)
     if trials.winner.any():
         stopped = ", up to its best epoch," if trials.best_epoch.notna().any() else ""
         yield (
@@ -265,3 +262,15 @@ def _statistics(results: Results) -> Iterator[str]:
 
 def _range(span: Range) -> str:
     return ", ".join(map(str, span.choices)) if span.choices else f"{span.low:g} to {span.high:g}"
+
+
+def _pruning(provenance: Mapping[str, Any]) -> str:
+    if rule := provenance.get("pruning"):
+        grace = rule["grace"]
+        behind = f"the best earlier trial, by a margin that shrank from {rule['margin']:.0%} to 0"
+    else:  # results from before release 0.3
+        grace, behind = UNRECORDED_GRACE, "the median of earlier trials"
+    return (
+        f"After {grace:.0%} of its epochs, a trial was stopped early (pruned) if it "
+        f"did worse than {behind}."
+    )

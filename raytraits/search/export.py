@@ -21,7 +21,7 @@ from raytraits.inference import bundle
 from raytraits.inference.looks import describe_looks
 from raytraits.models.fit import Outcome
 from raytraits.models.registry import dump_shape
-from raytraits.models.settings import PRUNING_GRACE
+from raytraits.models.settings import PRUNING_GRACE, PRUNING_MARGIN
 from raytraits.prepare.face_set import FaceSet
 from raytraits.prepare.photo_store import patches_of
 from raytraits.results.folder import draft_of, put_in_place, write_stored
@@ -92,7 +92,7 @@ def _provenance(plan: Plan, history: dict[Arm, ArmHistory], collector: Collector
         "failed_arms": {str(arm): cause for arm, cause in collector.failures().items()},
         "versions": versions,
         "method": {"preparation": PREPARATION_VERSION, "training": METHOD_VERSION},
-        "pruning_grace": PRUNING_GRACE,
+        "pruning": {"grace": PRUNING_GRACE, "margin": PRUNING_MARGIN},
         "left_people_out": [model for model in plan.shapes if study.kind(model).leaves_people_out],
         "device": plan.device,
         "precision": {c.arm.model: plan.first_job(c).fit.precision for c in plan.trained_cells},

@@ -5,10 +5,10 @@ thus depend on neither the number of workers nor which trial ends first, and a r
 """
 
 import math
-import statistics
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import pairwise
 
 import optuna
 from optuna import distributions
@@ -16,7 +16,7 @@ from optuna.trial import TrialState
 
 from raytraits.models.base import Shape
 from raytraits.models.fit import Fit, FoldResult, Outcome, Trial
-from raytraits.models.settings import PRUNING_GRACE, AnySettings
+from raytraits.models.settings import PRUNING_GRACE, PRUNING_MARGIN, PRUNING_POWER, AnySettings
 from raytraits.search.cells import Cell
 from raytraits.search.selection import contenders, with_fair_losses
 from raytraits.store.fits import Job, JobFactory
@@ -64,8 +64,7 @@ def _search(
 
     suggester = Suggester(stated, space, cell.seed)
     trials: list[Trial] = []
-    while len(trials) < study.trials:
-        numbers = range(len(trials), min(len(trials) + BATCH, study.trials))
+    for numbers in batches(study.trials, study.pruning and not cell.leaves_people_out):
         batch = [suggester.ask(number) for number in numbers]
         earlier = [trial.outcome for trial in trials] if study.pruning else []
         fits = [
@@ -93,13 +92,20 @@ def _search(
     return FoldResult(trials, None, Outcome("failed", failure))
 
 
+def batches(trials: int, pruning: bool) -> list[range]:
+    """Split the trials' numbers. Trial 1 waits for trial 0 if that can prune it."""
+    starts = {*range(0, trials, BATCH), trials, min(trials, 1) if pruning else 0}
+    return [range(*ends) for ends in pairwise(sorted(starts))]
+
+
 def pruning_limits(earlier: Sequence[Outcome], epochs: int) -> tuple[float, ...]:
-    """Return, for each epoch, the median of the complete trials' best validation losses by then."""
-    curves = [outcome.validation_loss for outcome in earlier if outcome.status == "complete"]
-    if not curves:
+    """Return, for each epoch, the best complete trial's least loss by then, plus a margin."""
+    complete = [outcome for outcome in earlier if outcome.status == "complete"]
+    if not complete:
         return ()
+    curve = min(complete, key=lambda outcome: outcome.best_loss).validation_loss
     return tuple(
-        statistics.median(min(curve[:epoch]) for curve in curves)
+        min(curve[:epoch]) * (1 + PRUNING_MARGIN * (1 - epoch / epochs) ** PRUNING_POWER)
         if epoch >= PRUNING_GRACE * epochs
         else math.inf
         for epoch in range(1, epochs)

@@ -11,7 +11,7 @@ from raytraits.models.training.loop import train
 from raytraits.progress import Phase
 from raytraits.search.cells import plan_cell, plan_folds
 from raytraits.search.queue import JobQueue
-from raytraits.search.trials import pruning_limits, search_cell
+from raytraits.search.trials import batches, pruning_limits, search_cell
 from raytraits.store.cache import Cache
 from raytraits.store.fits import FitStore, JobFactory
 from tests.studies import plain_study
@@ -147,22 +147,23 @@ def test_only_pretrained_layers_are_frozen():
     assert len(frozen("other")) > 1
 
 
-def test_pruning_limits_are_medians_of_complete_trials_after_a_grace():
-    curves = [(9, 5, 6, 1, 1), (9, 7, 3, 3, 3), (9, 8)]
+def test_pruning_limits_follow_the_best_complete_trial_after_a_grace():
+    curves = [(9, 5, 6, 1, 1), (8, 4, 3, 3, 3), (9, 8)]
     earlier = [Outcome("complete", validation_loss=curve) for curve in curves]
     earlier.append(Outcome("diverged", validation_loss=(0, 0, math.nan)))
-    assert pruning_limits(earlier, 5) == (9, 7, 5, 3)
-    assert pruning_limits(earlier, 20)[:3] == (math.inf, 7, 5)
+    assert pruning_limits(earlier, 5) == pytest.approx((9.73728, 5.1296, 5.0256, 1.00032))
+    assert pruning_limits(earlier, 20)[:2] == (math.inf, pytest.approx(5.6561))
 
 
-def test_only_later_batches_are_pruned_and_only_if_asked():
-    assert [bool(j.fit.prune_above) for j in drive(searches(trials=4)[0], by_rate)[1]] == [
-        0,
-        0,
-        1,
-        1,
-        0,
-    ]
+def test_trial_one_waits_only_where_it_can_be_pruned():
+    assert [list(one) for one in batches(5, pruning=True)] == [[0], [1], [2, 3], [4]]
+    assert [list(one) for one in batches(5, pruning=False)] == [[0, 1], [2, 3], [4]]
+    assert (batches(0, True), batches(1, True)) == ([], [range(1)])
+
+
+def test_only_later_trials_are_pruned_and_only_if_asked():
+    jobs = drive(searches(trials=4)[0], by_rate)[1]
+    assert [bool(job.fit.prune_above) for job in jobs] == [False, True, True, True, False]
     assert not any(job.fit.prune_above for job in drive(searches(pruning=False)[0], by_rate)[1])
 
 
