@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 
 
 @contextmanager
@@ -26,6 +26,12 @@ def settings_read_again() -> Iterator[None]:
             yield
     finally:
         AuthenticationTokenLoader.instance().reset_cache()
+
+
+def no_idle_services() -> AbstractContextManager[object]:
+    """Start no usage reporter, autoscaler or log forwarder, which would take a second."""
+    services = dict.fromkeys(["start_api_server", "start_monitor", "start_log_monitor"], DEFAULT)
+    return patch.multiple("ray._private.node.Node", **services)
 
 
 def no_notices_from_nodes() -> AbstractContextManager[object]:
@@ -58,6 +64,11 @@ def temporary_files_in(folder: Path) -> dict[str, Any]:
 def has_actor(trial: Any) -> bool:
     """Tell whether a trial has an actor. Its public status is PENDING even while one starts."""
     return trial.temporary_state.ray_actor is not None
+
+
+def keep_idle_actors(tune_controller: Any, trial: Any, count: int) -> None:
+    """Make Tune keep this many more idle actors like the trial's. By itself, it keeps only one."""
+    tune_controller._actor_cache.increase_max(trial.placement_group_factory, count)
 
 
 def error_of(trial: Any) -> BaseException | None:

@@ -67,7 +67,7 @@ def local_ray(cpus: int, gpus: int) -> Iterator[None]:
         import ray
 
         stack.callback(ray.shutdown)
-        with environment({"HOME": str(_private_home(scratch))}):
+        with environment({"HOME": str(_private_home(scratch))}), compat.no_idle_services():
             ray.init(
                 "local",
                 num_cpus=cpus,

@@ -77,10 +77,13 @@ def _run(experiment: Experiment, searcher: "_JobSearcher", actor: type, compute:
     if placement.workers > 1:
         # Train workers reserve for themselves. A trial that also held a core could starve them.
         resources = {f"node:{ray.util.get_node_ip_address()}": 0.001}
+    slots = placement.slots(compute.hardware)
+    # A new actor takes seconds to start. But on a cluster, others may want an idle one's node.
+    most_idle = slots if compute.is_local else 0
     with (
         tempfile.TemporaryDirectory() as storage,
         # Pending trials make the autoscaler add nodes, and give a new node its work.
-        environment({"TUNE_MAX_PENDING_TRIALS_PG": str(placement.slots(compute.hardware))}),
+        environment({"TUNE_MAX_PENDING_TRIALS_PG": str(slots)}),
         compat.memory_kills_as_deaths(),
         quiet_ray(),
     ):
@@ -88,7 +91,7 @@ def _run(experiment: Experiment, searcher: "_JobSearcher", actor: type, compute:
             tune.with_resources(tune.with_parameters(actor, experiment=experiment), resources),
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
-                scheduler=ActorReuse(lambda: placement.slots(compute.live)),
+                scheduler=ActorReuse(lambda: placement.slots(compute.live), most_idle),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: str(trial.trial_id),
@@ -270,13 +273,15 @@ class ActorReuse(FIFOScheduler):
     faster than an actor starts, no new actor would ever work, and most of a cluster would be idle.
     """
 
-    def __init__(self, live_slots: Callable[[], int]) -> None:
+    def __init__(self, live_slots: Callable[[], int], most_idle: int) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._live_slots = live_slots
+        self._live_slots, self._most_idle = live_slots, most_idle
         self._trials: list[Any] = []
 
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
         self._trials.append(trial)
+        compat.keep_idle_actors(tune_controller, trial, self._most_idle)
+        self._most_idle = 0  # Tune adds up what it is told
 
     def choose_trial_to_run(self, tune_controller: Any) -> Any:
         self._trials = [trial for trial in self._trials if not trial.is_finished()]

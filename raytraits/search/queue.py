@@ -14,6 +14,8 @@ from raytraits.store.fits import FitStore, Job
 # Nothing waits for a refit, so it lets this many later searches go first. The last refits then
 # run side by side, instead of the very last running alone while all other cores are idle.
 REFIT_LAG = 2
+# A trial that its search waits for alone goes ahead of this many earlier searches, likewise.
+LONE_LEAD = 2
 
 
 @dataclass
@@ -55,7 +57,11 @@ class JobQueue:
         return self._jobs[heapq.heappop(min(queues))[-1]] if queues else None
 
     def put(self, job: Job) -> None:
-        turn = self._waiting[job.key][0] + REFIT_LAG * job.keeps_model
+        turn = self._waiting[job.key][0]
+        if job.keeps_model:
+            turn += REFIT_LAG
+        elif len(self._running[turn].batch) == 1:
+            turn -= LONE_LEAD
         heapq.heappush(self._queues[job.fit.shape], (turn, job.keeps_model, job.key))
 
     def finish(self, job: Job, outcome: Outcome) -> None:

@@ -16,7 +16,7 @@ from raytraits.runtime import compat
 
 
 def test_no_other_module_uses_a_private_name_of_rays():
-    private = re.compile(r"\bray(\.\w+)*\.(_|v2)|temporary_state|pickled_error|_temp_dir")
+    private = re.compile(r"\bray(\.\w+)*\.(_|v2)|temporary_state|_actor_cache|pickled_error|_temp_dir")
     sources = Path(raytraits.__file__).parent.rglob("*.py")
     assert [path.name for path in sources if private.search(path.read_text())] == ["compat.py"]
 
@@ -73,3 +73,17 @@ def test_a_local_trainer_lacks_only_the_callback_that_cleans_placement_groups():
         return {type(one).__name__ for one in trainer._create_default_callbacks()}
 
     assert callbacks(False) - callbacks(True) == {"PlacementGroupCleanerCallback"}
+
+
+def test_the_session_runs_no_usage_reporter_autoscaler_or_log_forwarder():
+    assert set(worker.global_worker.node.all_processes) == {"gcs_server", "raylet"}
+
+
+def test_tune_keeps_a_second_idle_actor_only_when_told():
+    from ray.tune.execution import tune_controller
+
+    assert "self._actor_cache = _ObjectCache(" in inspect.getsource(tune_controller)
+    cache, trial = tune_controller._ObjectCache(), Mock(placement_group_factory="a core")
+    assert [cache.cache_object("a core", actor) for actor in "ab"] == [True, False]
+    compat.keep_idle_actors(Mock(_actor_cache=cache), trial, 2)
+    assert cache.cache_object("a core", "b") and not list(cache.flush_cached_objects())
