@@ -15,6 +15,8 @@ PRUNING_MARGIN, PRUNING_POWER = 0.2, 4
 # By how many standard errors a loss must be lower to overrule the safer choice. The first is
 # higher because every trial gets a chance.
 OVER_TRIAL_0, OVER_ALL_PEOPLE = 3, 1
+# A closed-form trial sees at most this many faces, since its time grows with their cube.
+MOST_TRIAL_FACES = 3000
 
 
 @dataclass(frozen=True)

@@ -185,6 +185,8 @@ def _validation(results: Results) -> Iterator[str]:
         way = f"on {study.validation_share:.0%} of the training data, held out by {study.folds_by}"
         if model in left_out:
             way = f"by leaving out each training {study.folds_by} in turn"
+            if faces := results.stored.provenance.get("trial_faces"):
+                way += f", in a random sample of about {faces:,} photos"
         ways.setdefault(way, []).append(model)
     for way, models in ways.items():
         yield f"Trials{f' of {in_words(models)}' if len(ways) > 1 else ''} were validated {way}."

@@ -6,7 +6,7 @@ import numpy as np
 
 from raytraits.errors import RaytraitsError
 from raytraits.models.fit import Examples, Rows
-from raytraits.models.settings import SCALE
+from raytraits.models.settings import MOST_TRIAL_FACES, SCALE
 from raytraits.statistics.folds import ROUNDING, Floats, Fold, FoldId, Groups, hold_out, outer_folds
 from raytraits.study.schema import Arm, Study
 
@@ -26,12 +26,8 @@ class Cell:
     test: Rows
     parent: str | None
     leaves_people_out: bool
+    judged_by: Examples  # the faces whose losses compare its trials
     fewer: dict[int, Examples]  # for the learning curve: the faces of so many training people
-
-    @property
-    def judged_by(self) -> Examples:
-        """The faces whose losses compare its trials."""
-        return self.training if self.leaves_people_out else self.inner_validation
 
 
 def plan_folds(study: Study, groups: Groups, ratings: Floats) -> list[Fold]:
@@ -68,7 +64,7 @@ def plan_cell(
         people = np.unique(groups[rows[part]], return_inverse=True)[1]
         return Examples(rows[part], labels[part], people=people)
 
-    inner, held = map(examples, hold_out(groups[rows], study.validation_share, seed))
+    inner, held = map(examples, parts := hold_out(groups[rows], study.validation_share, seed))
     whole, left_out, fewer = examples(np.arange(len(rows))), study.leaves_people_out(arm), {}
     has_curve = arm.task == "regression" and study.folds_by == "person"
     if has_curve and study.kind(arm.model).leaves_people_out:
@@ -81,7 +77,17 @@ def plan_cell(
             if not np.isnan(some.labels).all(0).any():
                 fewer[size] = some
             size *= 2
-    return Cell(arm, fold.id, seed, inner, held, whole, fold.test, parent, left_out, fewer)
+    judged = examples(_trial_faces(groups[rows], *parts, seed)) if left_out else held
+    return Cell(arm, fold.id, seed, inner, held, whole, fold.test, parent, left_out, judged, fewer)
+
+
+def _trial_faces(groups: Groups, inner: Rows, held: Rows, seed: int) -> Rows:
+    """Return the validation faces, by which all arms are compared, and as many others as fit."""
+    people, photos = np.unique(groups[inner], return_counts=True)
+    order = np.random.default_rng(seed).permutation(len(people))
+    fits = len(held) + photos[order].cumsum() <= MOST_TRIAL_FACES
+    fits[0] = True  # a single validation person could not be predicted from anyone
+    return np.union1d(held, np.flatnonzero(np.isin(groups, people[order[fits]])))
 
 
 def seen_people(fold: Fold, people: Groups) -> int:

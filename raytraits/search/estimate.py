@@ -1,5 +1,6 @@
 """Estimates how long a study takes, by timing a little of each model's work on random inputs."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,9 +20,9 @@ from raytraits.search.trials import BATCH
 
 TIMED_SECONDS = 1.0
 VALIDATION_COST = 1 / 3  # relative to training, since it has no backward pass
-START_SECONDS, TRAIN_START_SECONDS, ENCODER_START_SECONDS, SECONDS_PER_FIT = 12, 15, 8, 0.1
+START_SECONDS, TRAIN_START_SECONDS, ENCODER_START_SECONDS, SECONDS_PER_FIT = 8, 10, 4, 0.04
 # This share of the training remains if pruning, early stopping and frozen layers save the most.
-LEAST_SHARE = 0.35
+LEAST_SHARE = 0.3
 
 
 def estimate(plan: Plan, cores: int) -> tuple[float, float]:
@@ -56,8 +57,10 @@ def _cell_passes(plan: Plan, cell: Cell) -> float:
     if study.trials > 1 and (span := study.searched(cell.arm).get("epochs")):
         epochs = float(np.mean(np.array(span.choices or (span.low, span.high), float)))
     if cell.leaves_people_out:
+        fits = [*[cell.judged_by] * study.trials, cell.training, *cell.fewer.values()]
+        seen, power = len(cell.judged_by.rows), plan.shapes[cell.arm.model].cost_exponent
         decompositions = len(BORROWED) if cell.parent else 1
-        return decompositions * (study.trials + 2) * len(cell.training.rows)
+        return decompositions * seen * math.fsum((len(one.rows) / seen) ** power for one in fits)
     trial = len(cell.inner_training.rows) + VALIDATION_COST * len(cell.inner_validation.rows)
     return epochs * (study.trials * trial + len(cell.training.rows))
 

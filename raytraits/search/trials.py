@@ -49,7 +49,7 @@ def refit_of(study: Study, cell: Cell, shape: Shape) -> Fit:
 def first_trial(study: Study, cell: Cell, shape: Shape) -> Fit:
     refit = refit_of(study, cell, shape)
     if cell.leaves_people_out:
-        return replace(refit, leaves_people_out=True)
+        return replace(refit, training=cell.judged_by, leaves_people_out=True)
     return replace(refit, training=cell.inner_training, validation=cell.inner_validation)
 
 

@@ -16,7 +16,9 @@ from raytraits.runtime import compat
 
 
 def test_no_other_module_uses_a_private_name_of_rays():
-    private = re.compile(r"\bray(\.\w+)*\.(_|v2)|temporary_state|_actor_cache|pickled_error|_temp_dir")
+    private = re.compile(
+        r"\bray(\.\w+)*\.(_|v2)|temporary_state|_actor_cache|pickled_error|_temp_dir"
+    )
     sources = Path(raytraits.__file__).parent.rglob("*.py")
     assert [path.name for path in sources if private.search(path.read_text())] == ["compat.py"]
 

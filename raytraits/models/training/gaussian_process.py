@@ -117,7 +117,10 @@ def _solve_all(
     targets, same, count = problem.targets, problem.same_trait, len(basis)
     each = penalties[:, None, None]
     kept = variances[:, None] / (variances[:, None] + each)
-    own_duals, same_duals = ((v - basis @ (kept * (basis.T @ v))) / each for v in (targets, same))
+    own_duals, same_duals = (
+        (v - np.tensordot(basis, kept * (basis.T @ v), (1, 1)).swapaxes(0, 1)) / each
+        for v in (targets, same)
+    )
     # The same trait is one more feature, which the Sherman-Morrison formula adds.
     prior = np.array(BORROWED if same.any() else [0.0])[:, None, None, None]
     growth = 1 + prior * _dot(same, same_duals)
@@ -129,7 +132,8 @@ def _solve_all(
     errors, without = np.empty_like(duals), np.empty_like(duals)
     for faces in _by_size(problem.people):
         rows, size = basis[faces], faces.shape[1]
-        explained = np.array([(rows * one.T) @ rows.mT for one in kept])
+        by_photo = [np.tensordot(kept[..., 0], rows * rows[:, [i]], (1, 2)) for i in range(size)]
+        explained = np.stack(by_photo, -1)  # (penalties, people, photos, photos)
         block = (np.eye(size) - explained) / each[..., None]
         inverse, theirs, alike = np.linalg.inv(block), duals[:, :, faces], same_duals[:, faces]
         plain, by_same = inverse @ theirs, inverse @ alike
