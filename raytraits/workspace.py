@@ -5,16 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from platformdirs import user_cache_path, user_config_path
+
 from raytraits.errors import RaytraitsError
 
 HOME_VARIABLE = "RAYTRAITS_HOME"
 
 
 def machine_folder() -> Path:
-    """Return the folder for what all of a user's workspaces share."""
-    import pooch
+    """Return the folder for public data that all of a user's workspaces share."""
+    return Path(os.environ.get(HOME_VARIABLE) or user_cache_path("raytraits")).expanduser()
 
-    return Path(os.environ.get(HOME_VARIABLE) or pooch.os_cache("raytraits")).expanduser()
+
+def key_folder() -> Path:
+    """Return the folder for what must outlast a cleared cache."""
+    return Path(os.environ.get(HOME_VARIABLE) or user_config_path("raytraits")).expanduser()
 
 
 @dataclass(frozen=True)

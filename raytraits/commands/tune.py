@@ -145,7 +145,7 @@ def _search(
             for cell in cells
             for log in [partial(tracker.log_trial, cell.arm, cell.fold)]
         ]
-        fits = sum(study.trials + 1 + len(cell.fewer) for cell in cells)
+        fits = sum(study.trials + (2 if cell.sample else 1) + len(cell.fewer) for cell in cells)
         with compute.progress.phase("Tuning", fits, "fits") as phase:
             queue = JobQueue(searches, store, phase, lambda at, result: record(cells[at], result))
             run_in_driver(queue, plan.targets, parents, compute)

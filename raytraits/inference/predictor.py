@@ -31,8 +31,9 @@ from raytraits.study.schema import SELECTED
 RATED = ("ok", "cut_off")  # the statuses that come with numbers
 PERCEIVED = "perceived_"
 PHOTOS_AT_ONCE, EMBEDDED_PER_CORE = 1000, 16
-# Each process has to load the landmark model first. Threads share it, but take turns in dlib.
-FEWEST_FOR_PROCESSES, MOST_THREADS = 500, 4
+# Each process has to load the landmark model first. Threads share it, but take turns in dlib,
+# and each may hold a gigabyte for a phone's largest photo.
+FEWEST_FOR_PROCESSES, MOST_THREADS = 500, 2
 Inspected = tuple[Inspection, dict[Reading, Inputs]]
 
 

@@ -135,7 +135,9 @@ class FoldResult:
     trials: list[Trial]
     winner: Trial | None
     refit: Outcome
-    # Its loss on each face that its trials were judged by, with the search's flattery taken out.
+    # The winner's predictions of the faces that the arm is judged by.
+    validated: Labels | None = field(default=None, compare=False)
+    # Its loss on each of them, with the search's flattery taken out.
     fair_losses: Labels | None = field(default=None, compare=False)
     # The test faces' predictions after training on only so many people.
     with_fewer: dict[int, Labels] = field(default_factory=dict, compare=False)

@@ -16,7 +16,7 @@ PRUNING_MARGIN, PRUNING_POWER = 0.2, 4
 # higher because every trial gets a chance.
 OVER_TRIAL_0, OVER_ALL_PEOPLE = 3, 1
 # A closed-form trial sees at most this many faces, since its time grows with their cube.
-MOST_TRIAL_FACES = 3000
+MOST_TRIAL_FACES = 2000
 
 
 @dataclass(frozen=True)

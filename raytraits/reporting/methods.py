@@ -186,7 +186,7 @@ def _validation(results: Results) -> Iterator[str]:
         if model in left_out:
             way = f"by leaving out each training {study.folds_by} in turn"
             if faces := results.stored.provenance.get("trial_faces"):
-                way += f", in a random sample of about {faces:,} photos"
+                way += f", among up to {faces:,} photos drawn at random, and the winner among all"
         ways.setdefault(way, []).append(model)
     for way, models in ways.items():
         yield f"Trials{f' of {in_words(models)}' if len(ways) > 1 else ''} were validated {way}."

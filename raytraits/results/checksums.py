@@ -25,7 +25,8 @@ def require_unchanged(folder: Path) -> None:
     with plain_errors(folder / FILE) as path:
         written = json.loads(path.read_bytes())["tables"].items()
     for name, columns in written:
-        now = _of_columns(path) if (path := folder / name).exists() else columns
+        with plain_errors(folder / name) as path:
+            now = _of_columns(path)
         if changed := [column for column in columns if now.get(column) != columns[column]]:
             raise RaytraitsError(
                 f"{path} has changed since the study wrote it, in the column {changed[0]!r}, so "

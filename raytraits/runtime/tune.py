@@ -8,6 +8,7 @@ mailbox, and `_TrialEnds` has the searcher pass it to the queue.
 """
 
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
@@ -77,13 +78,10 @@ def _run(experiment: Experiment, searcher: "_JobSearcher", actor: type, compute:
     if placement.workers > 1:
         # Train workers reserve for themselves. A trial that also held a core could starve them.
         resources = {f"node:{ray.util.get_node_ip_address()}": 0.001}
-    slots = placement.slots(compute.hardware)
-    # A new actor takes seconds to start. But on a cluster, others may want an idle one's node.
-    most_idle = slots if compute.is_local else 0
     with (
         tempfile.TemporaryDirectory() as storage,
         # Pending trials make the autoscaler add nodes, and give a new node its work.
-        environment({"TUNE_MAX_PENDING_TRIALS_PG": str(slots)}),
+        environment({"TUNE_MAX_PENDING_TRIALS_PG": str(placement.slots(compute.hardware))}),
         compat.memory_kills_as_deaths(),
         quiet_ray(),
     ):
@@ -91,7 +89,7 @@ def _run(experiment: Experiment, searcher: "_JobSearcher", actor: type, compute:
             tune.with_resources(tune.with_parameters(actor, experiment=experiment), resources),
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
-                scheduler=ActorReuse(lambda: placement.slots(compute.live), most_idle),
+                scheduler=ActorReuse(lambda: placement.slots(compute.live), searcher.most_idle),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: str(trial.trial_id),
@@ -124,6 +122,9 @@ class _JobSearcher(Searcher):
         self._attempts, self._placements = attempts, placements
         self._placement = experiment.placement
         self._jobs: dict[str, Job] = {}  # by the ID of the trial that runs them
+        self._never_began: Counter[str] = Counter()  # by the job's key
+        # A new actor takes seconds to start. But on a cluster, others may want an idle one's node.
+        self.most_idle = self._placement.slots(compute.hardware) if compute.is_local else 0
 
     @property
     def finished(self) -> bool:
@@ -156,6 +157,9 @@ class _JobSearcher(Searcher):
             if (job := self._jobs.pop(trial_id, None)) is None:
                 continue
             outcome = self._mailbox.take(f"outcome/{trial_id}") or cause
+            if outcome is cause and self._met_dead_actor(trial_id, job):
+                self._queue.put(job)
+                continue
             if isinstance(outcome, Cause):
                 # A fit must not fail because of the fits that share its GPU. CUDA's libraries
                 # report a lack of memory in many ways, so any error counts.
@@ -168,6 +172,14 @@ class _JobSearcher(Searcher):
                 self._queue.put(job)
             else:
                 self._queue.finish(job, outcome)
+
+    def _met_dead_actor(self, trial_id: str, job: Job) -> bool:
+        """Tune learns that an idle actor has died only by giving it a job, which is blameless."""
+        if self._mailbox.take(f"job/{trial_id}") is None:
+            return False
+        self._never_began[job.key] += 1
+        # Any more would be new actors, which fail as they start.
+        return self._never_began[job.key] <= self.most_idle
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         pass

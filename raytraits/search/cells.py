@@ -26,8 +26,18 @@ class Cell:
     test: Rows
     parent: str | None
     leaves_people_out: bool
-    judged_by: Examples  # the faces whose losses compare its trials
     fewer: dict[int, Examples]  # for the learning curve: the faces of so many training people
+    sample: Examples | None  # what closed-form trials see, if the training faces are too many
+
+    @property
+    def judged_by(self) -> Examples:
+        """The faces whose losses compare it with other arms."""
+        return self.training if self.leaves_people_out else self.inner_validation
+
+    @property
+    def tried_on(self) -> Examples:
+        """The faces whose losses compare its trials."""
+        return self.sample or self.judged_by
 
 
 def plan_folds(study: Study, groups: Groups, ratings: Floats) -> list[Fold]:
@@ -64,7 +74,7 @@ def plan_cell(
         people = np.unique(groups[rows[part]], return_inverse=True)[1]
         return Examples(rows[part], labels[part], people=people)
 
-    inner, held = map(examples, parts := hold_out(groups[rows], study.validation_share, seed))
+    inner, held = map(examples, hold_out(groups[rows], study.validation_share, seed))
     whole, left_out, fewer = examples(np.arange(len(rows))), study.leaves_people_out(arm), {}
     has_curve = arm.task == "regression" and study.folds_by == "person"
     if has_curve and study.kind(arm.model).leaves_people_out:
@@ -77,17 +87,18 @@ def plan_cell(
             if not np.isnan(some.labels).all(0).any():
                 fewer[size] = some
             size *= 2
-    judged = examples(_trial_faces(groups[rows], *parts, seed)) if left_out else held
-    return Cell(arm, fold.id, seed, inner, held, whole, fold.test, parent, left_out, judged, fewer)
+    is_large = left_out and study.trials and len(rows) > MOST_TRIAL_FACES
+    sample = examples(_sample(groups[rows], seed)) if is_large else None
+    return Cell(arm, fold.id, seed, inner, held, whole, fold.test, parent, left_out, fewer, sample)
 
 
-def _trial_faces(groups: Groups, inner: Rows, held: Rows, seed: int) -> Rows:
-    """Return the validation faces, by which all arms are compared, and as many others as fit."""
-    people, photos = np.unique(groups[inner], return_counts=True)
+def _sample(groups: Groups, seed: int) -> Rows:
+    """Draw as many whole people as a trial has room for."""
+    people, photos = np.unique(groups, return_counts=True)
     order = np.random.default_rng(seed).permutation(len(people))
-    fits = len(held) + photos[order].cumsum() <= MOST_TRIAL_FACES
-    fits[0] = True  # a single validation person could not be predicted from anyone
-    return np.union1d(held, np.flatnonzero(np.isin(groups, people[order[fits]])))
+    drawn = photos[order].cumsum() <= MOST_TRIAL_FACES
+    drawn[:2] = True  # one to leave out, and one to predict them from
+    return np.flatnonzero(np.isin(groups, people[order[drawn]]))
 
 
 def seen_people(fold: Fold, people: Groups) -> int:

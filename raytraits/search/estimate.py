@@ -57,8 +57,9 @@ def _cell_passes(plan: Plan, cell: Cell) -> float:
     if study.trials > 1 and (span := study.searched(cell.arm).get("epochs")):
         epochs = float(np.mean(np.array(span.choices or (span.low, span.high), float)))
     if cell.leaves_people_out:
-        fits = [*[cell.judged_by] * study.trials, cell.training, *cell.fewer.values()]
-        seen, power = len(cell.judged_by.rows), plan.shapes[cell.arm.model].cost_exponent
+        fits = [cell.tried_on] * study.trials + [cell.training] * (2 if cell.sample else 1)
+        fits += cell.fewer.values()
+        seen, power = len(cell.training.rows), plan.shapes[cell.arm.model].cost_exponent
         decompositions = len(BORROWED) if cell.parent else 1
         return decompositions * seen * math.fsum((len(one.rows) / seen) ** power for one in fits)
     trial = len(cell.inner_training.rows) + VALIDATION_COST * len(cell.inner_validation.rows)

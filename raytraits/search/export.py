@@ -21,13 +21,13 @@ from raytraits.inference import bundle
 from raytraits.inference.looks import describe_looks
 from raytraits.models.fit import Outcome
 from raytraits.models.registry import dump_shape
-from raytraits.models.settings import MOST_TRIAL_FACES, PRUNING_GRACE, PRUNING_MARGIN
+from raytraits.models.settings import PRUNING_GRACE, PRUNING_MARGIN
 from raytraits.prepare.face_set import FaceSet
 from raytraits.prepare.photo_store import patches_of
 from raytraits.results.folder import draft_of, put_in_place, write_stored
 from raytraits.results.history import ArmHistory
 from raytraits.results.stored import Stored, kept_faces
-from raytraits.search.cells import Cell, seen_people
+from raytraits.search.cells import seen_people
 from raytraits.search.collector import Collector
 from raytraits.search.plan import Plan
 from raytraits.statistics.folds import FoldId
@@ -94,7 +94,7 @@ def _provenance(plan: Plan, history: dict[Arm, ArmHistory], collector: Collector
         "method": {"preparation": PREPARATION_VERSION, "training": METHOD_VERSION},
         "pruning": {"grace": PRUNING_GRACE, "margin": PRUNING_MARGIN},
         "left_people_out": [model for model in plan.shapes if study.kind(model).leaves_people_out],
-        "trial_faces": MOST_TRIAL_FACES if any(map(_is_sampled, plan.trained_cells)) else None,
+        "trial_faces": max(len(c.sample.rows) if c.sample else 0 for c in plan.trained_cells),
         "device": plan.device,
         "precision": {c.arm.model: plan.first_job(c).fit.precision for c in plan.trained_cells},
         "pretraining_workers": plan.stage_workers,
@@ -203,7 +203,3 @@ def _weights(study: Study, collector: Collector) -> pd.DataFrame:
         for measure, weight in zip(measures.NAMES, column, strict=True)
     ]
     return pd.DataFrame(rows, columns=[*ARM, "repeat", "fold", "trait", "measure", "weight"])
-
-
-def _is_sampled(cell: Cell) -> bool:
-    return cell.leaves_people_out and len(cell.judged_by.rows) < len(cell.training.rows)

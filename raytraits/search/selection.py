@@ -33,8 +33,8 @@ def contenders(trials: list[Trial], cell: Cell) -> list[Trial]:
     """
     usable = [trial for trial in trials if trial.outcome.status == "complete"]
     if cell.leaves_people_out and usable:
-        stated, *others = (_losses(cell.arm.task, one.outcome, cell.judged_by)[0] for one in usable)
-        clear = [_is_clear(stated - own, cell.judged_by, OVER_TRIAL_0) for own in others]
+        stated, *others = (_losses(cell.arm.task, one.outcome, cell.tried_on)[0] for one in usable)
+        clear = [_is_clear(stated - own, cell.tried_on, OVER_TRIAL_0) for own in others]
         usable = [usable[0], *compress(usable[1:], clear)]
     return sorted(usable, key=lambda trial: trial.outcome.best_loss)
 
@@ -47,7 +47,17 @@ def with_fair_losses(result: FoldResult, cell: Cell) -> FoldResult:
     losses = np.concatenate([_losses(task, outcome, faces) for outcome in usable])
     totals = np.array([_by_person(one, faces) for one in losses])
     best = (totals.sum(1, keepdims=True) - totals).argmin(0)
-    return replace(result, fair_losses=losses[best[faces.people], np.arange(len(faces.rows))])
+    fair = losses[best[faces.people], np.arange(len(faces.rows))]
+    return replace(result, validated=result.winner.outcome.predictions, fair_losses=fair)
+
+
+def judged_again(result: FoldResult, cell: Cell, outcome: Outcome) -> FoldResult:
+    """Judge a sample's winner by its outcome on everyone. A clear win on so many is no luck."""
+    if outcome.status != "complete":
+        failure = f"the best trial {outcome.status} on all training faces: {outcome.reason}"
+        return FoldResult(result.trials, None, Outcome("failed", failure))
+    (losses,) = _losses(cell.arm.task, outcome, cell.judged_by)
+    return replace(result, validated=outcome.predictions, fair_losses=losses)
 
 
 def combine(kind: Kind, cell: Cell, members: Mapping[str, tuple[Cell, FoldResult]]) -> FoldResult:
@@ -56,10 +66,8 @@ def combine(kind: Kind, cell: Cell, members: Mapping[str, tuple[Cell, FoldResult
     for arm, (own, result) in members.items():
         narrowed[arm], at = result, np.searchsorted(own.judged_by.rows, faces.rows)
         if (winner := result.winner) and result.fair_losses is not None:
-            assert winner.outcome.predictions is not None
-            outcome = replace(
-                winner.outcome, predictions=(guessed := winner.outcome.predictions[at])
-            )
+            assert result.validated is not None
+            outcome = replace(winner.outcome, predictions=(guessed := result.validated[at]))
             narrowed[arm] = replace(result, winner=replace(winner, outcome=outcome))
             flattery[arm] = result.fair_losses[at] - face_losses(
                 cell.arm.task, guessed, faces.labels

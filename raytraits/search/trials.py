@@ -18,7 +18,7 @@ from raytraits.models.base import Shape
 from raytraits.models.fit import Fit, FoldResult, Outcome, Trial
 from raytraits.models.settings import PRUNING_GRACE, PRUNING_MARGIN, PRUNING_POWER, AnySettings
 from raytraits.search.cells import Cell
-from raytraits.search.selection import contenders, with_fair_losses
+from raytraits.search.selection import contenders, judged_again, with_fair_losses
 from raytraits.store.fits import Job, JobFactory
 from raytraits.study.schema import Study
 from raytraits.study.space import Range
@@ -32,8 +32,16 @@ Search = Generator[list[Job], list[Outcome], FoldResult]
 def search_cell(
     study: Study, cell: Cell, shape: Shape, factory: JobFactory, on_trial: Callable[[Trial], None]
 ) -> Search:
-    result = with_fair_losses((yield from _search(study, cell, shape, factory, on_trial)), cell)
-    # The winner's settings were chosen on all the training people, so these take the stated ones.
+    result = yield from _search(study, cell, shape, factory, on_trial)
+    if result.winner and cell.sample:
+        # On the sample alone, it would be at a disadvantage against other arms.
+        whole = first_trial(study, cell, shape)
+        whole = replace(whole, settings=replace(whole.settings, **result.winner.settings))
+        (outcome,) = yield [factory.job(whole, cell.parent, False, cell.judged_by.rows)]
+        result = judged_again(result, cell, outcome)
+    else:
+        result = with_fair_losses(result, cell)
+    # The winner's settings were chosen on more people than these, so these take the stated ones.
     smaller = [replace(refit_of(study, cell, shape), training=own) for own in cell.fewer.values()]
     jobs = [factory.job(fit, cell.parent, keeps_model=False, predicts=cell.test) for fit in smaller]
     outcomes = zip(cell.fewer, (yield jobs) if jobs else (), strict=True)
@@ -47,9 +55,10 @@ def refit_of(study: Study, cell: Cell, shape: Shape) -> Fit:
 
 
 def first_trial(study: Study, cell: Cell, shape: Shape) -> Fit:
+    """Return trial 0, as it is before any sample is drawn from its faces."""
     refit = refit_of(study, cell, shape)
     if cell.leaves_people_out:
-        return replace(refit, training=cell.judged_by, leaves_people_out=True)
+        return replace(refit, leaves_people_out=True)
     return replace(refit, training=cell.inner_training, validation=cell.inner_validation)
 
 
@@ -58,8 +67,9 @@ def _search(
 ) -> Search:
     stated, space = study.settings(cell.arm), study.searched(cell.arm)
     refit, inner = refit_of(study, cell, shape), first_trial(study, cell, shape)
+    inner = replace(inner, training=cell.sample or inner.training)
     job = partial(factory.job, parent=cell.parent)
-    trial_job = partial(job, keeps_model=False, predicts=cell.judged_by.rows)
+    trial_job = partial(job, keeps_model=False, predicts=cell.tried_on.rows)
     refit_job = partial(job, keeps_model=True, predicts=cell.test)
 
     suggester = Suggester(stated, space, cell.seed)

@@ -1,18 +1,18 @@
 """Replaces a rater's id by a code, which finds the rater in the table but names nobody."""
 
 import hmac
-import os
 import re
 import secrets
-import tempfile
 import unicodedata
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from filelock import FileLock
+
 from raytraits.errors import RaytraitsError
-from raytraits.workspace import machine_folder
+from raytraits.files import atomically
+from raytraits.workspace import key_folder
 
 PREFIX = "rater:"
 CODE = re.compile(rf"{PREFIX}[0-9a-f]{{12}}")
@@ -25,7 +25,7 @@ def hidden(rater: str) -> str:
         return rater
     # A spreadsheet may change an id's case, or drop its leading zeros.
     plain = unicodedata.normalize("NFKC", rater).casefold().strip().lstrip("0")
-    return PREFIX + hmac.digest(_key(machine_folder()), plain.encode(), "sha256").hex()[:12]
+    return PREFIX + hmac.digest(_key(key_folder()), plain.encode(), "sha256").hex()[:12]
 
 
 def require_known(texts: Iterable[str], known: Iterable[str]) -> None:
@@ -35,17 +35,17 @@ def require_known(texts: Iterable[str], known: Iterable[str]) -> None:
         raise RaytraitsError(
             f"The study names a rater by the code {min(codes)}, which fits nobody in the table. "
             "A stored study.yaml has such codes in place of ids, and they work only with the "
-            f"key of the user who ran it. Copy that user's {KEY_FILE} to {machine_folder()}, or "
+            f"key of the user who ran it. Copy that user's {KEY_FILE} to {key_folder()}, or "
             "write the raters' ids in place of the codes."
         )
 
 
 @cache
 def _key(folder: Path) -> bytes:
-    if not (path := folder / KEY_FILE).exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        # Only its owner can read a temporary file, and a link never replaces a rival's key.
-        with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
-            print(secrets.token_hex(), file=draft, flush=True)
-            os.link(draft.name, path)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / f"{KEY_FILE}.lock"):  # two studies at once must not make a key each
+        if not (path := folder / KEY_FILE).exists():
+            with atomically(path) as draft:
+                draft.touch(0o600)
+                draft.write_text(f"{secrets.token_hex()}\n")
     return path.read_bytes().strip()

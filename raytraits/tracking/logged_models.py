@@ -4,9 +4,10 @@ import os
 import warnings
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from mlflow import MlflowClient
-from mlflow.entities import LoggedModelOutput, LoggedModelStatus, Metric
+from mlflow.entities import LoggedModelOutput, LoggedModelStatus, Metric, Run
 
 from raytraits.files import digest, file_digest
 from raytraits.inference.bundle import ENCODERS, copy_for_arm, read_index, read_model
@@ -19,12 +20,22 @@ UPLOAD = "RAYTRAITS_UPLOAD_MODELS"
 warnings.filterwarnings("ignore", ".*An input example was not provided")
 
 
-def stays_here(results: Path, arm: str, tracking_uri: str) -> bool:
-    """A server is not sent a model that can give its faces away, unless the user asks for that."""
-    if not is_server(tracking_uri) or os.environ.get(UPLOAD) == "yes":
-        return False
+def is_shared(client: MlflowClient, run_id: str) -> bool:
+    """Tell whether the run's files go to a server or a bucket, and not to a folder."""
+    place = urlsplit(client.get_run(run_id).info.artifact_uri)
+    return is_server(client.tracking_uri) or place.scheme not in ("", "file")
+
+
+def may_share(client: MlflowClient, run_id: str, results: Path, arm: str) -> bool:
+    """A model that can give its faces away is shared only on request, or if it already is."""
+    if os.environ.get(UPLOAD) == "yes" or _outputs(client.get_run(run_id)):
+        return True
     files = read_index(models := results / "models")[1][arm].files
-    return any(read_model(models, file).shape.mixes_faces for file in files)
+    return not any(read_model(models, file).shape.mixes_faces for file in files)
+
+
+def _outputs(run: Run) -> list[str]:
+    return [one.model_id for one in run.outputs.model_outputs] if run.outputs else []
 
 
 def pack(results: Path, arm: str, scratch: Path) -> Path:
@@ -64,8 +75,7 @@ def log_model(client: MlflowClient, run_id: str, packed: Path) -> None:
     if model.status != LoggedModelStatus.READY:
         files_at(client, model.artifact_location).log_artifacts(str(packed))
         client.finalize_logged_model(model.model_id, LoggedModelStatus.READY)
-    outputs = run.outputs.model_outputs if run.outputs else []
-    if model.model_id not in (output.model_id for output in outputs):
+    if model.model_id not in _outputs(run):
         client.log_outputs(run_id, [LoggedModelOutput(model.model_id, 0)])
     names = [name for name in HEADLINE_METRICS if name in run.data.metrics]
     latest = [max(client.get_metric_history(run_id, n), key=lambda m: m.timestamp) for n in names]

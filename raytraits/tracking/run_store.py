@@ -67,7 +67,7 @@ class RunStore:
                 with atomically(workspace.database) as scratch:
                     MlflowClient(sqlite_uri(scratch)).search_experiments()
             follow_move(workspace)
-            client = self._client = MlflowClient(uri)
+            client = self.client = MlflowClient(uri)
             found = client.get_experiment_by_name(experiment)
             if found is None:
                 tags = {
@@ -100,21 +100,21 @@ class RunStore:
             # Retrying a crashed trial changed later suggestions, and parameters cannot be edited.
             self._set_tag(run, "level", "replaced")
             self.mark_winner(key, False)
-            self._client.delete_tag(run.id, KEY_TAG)
+            self.client.delete_tag(run.id, KEY_TAG)
             run = None
         if run is None:
             tags = tags | {KEY_TAG: key, "mlflow.note.content": self._description}
             if parent is not None:
                 tags[PARENT_TAG] = self._runs[parent].id
             started = _milliseconds(time.time() - seconds_ago)
-            created = self._client.create_run(self._experiment, started, tags, name)
+            created = self.client.create_run(self._experiment, started, tags, name)
             run = self._runs[key] = _Run.of(created)
         elif CONTENT_TAG not in run.tags:
-            self._client.update_run(run.id, "RUNNING")
+            self.client.update_run(run.id, "RUNNING")
         if parent is None:
             params = params | {STUDY_PARAM: self._study}
         if missing := [Param(*pair) for pair in params.items() if pair[0] not in run.params]:
-            self._client.log_batch(run.id, params=missing)
+            self.client.log_batch(run.id, params=missing)
             run.params = params | run.params
 
     def id_of(self, key: str) -> str:
@@ -145,14 +145,14 @@ class RunStore:
         # An empty tag clears the reason for an earlier failure, but must not erase a user's text.
         same = again and run.status == content.status
         tags = [RunTag(*pair) for pair in content.tags.items() if pair[1] or not same]
-        self._client.log_batch(run.id, metrics, tags=tags)
+        self.client.log_batch(run.id, metrics, tags=tags)
         if attach:
-            attach(self._client, run.id)
+            attach(self.client, run.id)
         if seconds:
             ended = run.started + max(1, _milliseconds(seconds))
-            self._client.set_terminated(run.id, content.status, ended)
+            self.client.set_terminated(run.id, content.status, ended)
         else:
-            self._client.update_run(run.id, content.status)
+            self.client.update_run(run.id, content.status)
         run.status = content.status
         self._set_tag(run, CONTENT_TAG, fingerprint)
 
@@ -161,7 +161,7 @@ class RunStore:
         if won and WINNER_TAG not in run.tags:
             self._set_tag(run, WINNER_TAG, WON)
         elif not won and run.tags.get(WINNER_TAG) == WON:
-            self._client.delete_tag(run.id, WINNER_TAG)
+            self.client.delete_tag(run.id, WINNER_TAG)
             del run.tags[WINNER_TAG]
 
     def mark_latest(self, keys: set[str]) -> None:
@@ -173,10 +173,10 @@ class RunStore:
 
     def abandon(self, key: str) -> None:
         if (run := self._runs.get(key)) and CONTENT_TAG not in run.tags:
-            self._client.update_run(run.id, "KILLED")
+            self.client.update_run(run.id, "KILLED")
 
     def _set_tag(self, run: _Run, name: str, value: str) -> None:
-        self._client.set_tag(run.id, name, value)
+        self.client.set_tag(run.id, name, value)
         run.tags[name] = value
 
 

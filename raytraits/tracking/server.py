@@ -27,7 +27,7 @@ def sqlite_uri(database: Path) -> str:
 
 
 def is_server(uri: str) -> bool:
-    return uri.startswith(("http:", "https:", "databricks"))
+    return uri.lower().startswith(("http:", "https:", "databricks"))
 
 
 def follow_move(workspace: Workspace) -> None:

@@ -26,10 +26,9 @@ from raytraits.statistics.scores import ARM, MEAN, score
 from raytraits.study.schema import FLOOR, SELECTED, Arm, Study
 from raytraits.study.space import dump_space
 from raytraits.tracking import attachments
-from raytraits.tracking.logged_models import UPLOAD, log_model, pack, stays_here
+from raytraits.tracking.logged_models import UPLOAD, is_shared, log_model, may_share, pack
 from raytraits.tracking.records import HEADLINE_METRIC, LATEST, trial_name
 from raytraits.tracking.run_store import Content, RunStore
-from raytraits.tracking.server import is_server, tracking_uri
 from raytraits.tracking.views import Columns
 from raytraits.workspace import Workspace
 
@@ -45,7 +44,7 @@ class Tracker:
     """Writes on its own thread, so that a slow or broken MLflow never delays or loses a fit."""
 
     def __init__(self, name: str, study: Study, workspace: Workspace, progress: Progress) -> None:
-        self._study, self._progress, self._uri = study, progress, tracking_uri(workspace)
+        self._study, self._progress = study, progress
         has_ceiling = bool(study.ceiling_from or study.datasets[study.target].gives_ceiling)
         columns = Columns.of_study(study, list(map(_metric_name, study.traits)), has_ceiling)
         self._connect = partial(RunStore, workspace, name, study.notice, columns)
@@ -172,9 +171,9 @@ class Tracker:
         def write(store: RunStore) -> None:
             files = [file_digest(path) for path in attachments.files(stored.folder)]
             status = "FAILED" if cause else "FINISHED"
-            stays = has_model and stays_here(stored.folder, str(arm), self._uri)
-            tags = {"reason": cause}
-            if has_model and is_server(self._uri):
+            tags, stays, run_id = {"reason": cause}, False, store.id_of(key)
+            if has_model and is_shared(store.client, run_id):
+                stays = not may_share(store.client, run_id, stored.folder, str(arm))
                 tags["model_uploaded"] = "no" if stays else "yes"
             content = Content(status, tags, metrics, curves, files)
             store.finish(key, content, attach=partial(attach, has_model and not stays))

@@ -130,15 +130,3 @@ def test_a_threshold_that_leaves_one_class_is_refused():
     study = plain_study(threshold="midpoint", tasks=["classification"])
     with pytest.raises(RaytraitsError, match=r"one class of 'red'.*threshold: median"):
         plan_folds(study, group_names(people, []), ratings_for(people) / 7 + 1)
-
-
-def test_closed_form_trials_of_a_large_set_see_whole_people_and_all_validation_faces():
-    study = plain_study(models=["landmarks", "cnn"])
-    groups = (np.arange(6000) // 3).astype(str)
-    ratings = np.random.default_rng(0).uniform(1, 7, (6000, 2))
-    fold = plan_folds(study, groups, ratings)[0]
-    closed, network = (plan_cell(study, arm, fold, groups, ratings, None) for arm in study.arms)
-    seen = closed.judged_by.rows
-    assert (len(seen), len(set(groups[seen])), len(closed.training.rows)) == (3000, 1000, 4800)
-    assert set(network.judged_by.rows) < set(seen) < set(fold.training)
-    assert list(seen) == sorted(seen)

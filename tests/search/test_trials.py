@@ -204,3 +204,31 @@ def test_identical_trials_are_trained_once(tmp_path):
     results, ran = schedule(tmp_path, at_once=4, space={"dropout": [0.1]}, pruning=False)
     assert [len(result.trials) for result in results.values()] == [8] * 5
     assert ran == 5 * 2
+
+
+def test_a_large_set_is_searched_on_a_sample_and_then_judged_on_everyone(monkeypatch):
+    monkeypatch.setattr("raytraits.search.cells.MOST_TRIAL_FACES", 61)
+    rng, study = np.random.default_rng(0), plain_study(models=["landmarks"], trials=3)
+    measures, groups = rng.normal(size=(300, 30)).astype("f"), (np.arange(300) // 3).astype(str)
+    ratings = (4 + measures @ rng.normal(0, 0.1, (30, 2)) + rng.normal(0, 0.3, (300, 2))).clip(1, 7)
+    shape, fold = (
+        study.kind("landmarks").shape(None, "float32"),
+        plan_folds(study, groups, ratings)[0],
+    )
+    factory = JobFactory({shape.reads: np.arange(300)}, "cpu", 1)
+
+    def searched():
+        cell = plan_cell(study, study.arms[0], fold, groups, ratings, None)
+        search = search_cell(study, cell, shape, factory, lambda trial: None)
+        return drive(search, lambda fit: shape.fit(fit, measures, None, None))
+
+    sampled, jobs = searched()
+    assert [len(job.fit.training.rows) for job in jobs[:5]] == [60, 60, 60, 240, 240]
+    seen = jobs[0].fit.training.rows
+    assert len(set(groups[seen])) == 20 and set(seen) < set(fold.training)
+    monkeypatch.undo()
+    whole, _ = searched()
+    assert sampled.winner.number == whole.winner.number == 0
+    assert sampled.winner.inner_loss > whole.winner.inner_loss
+    assert sampled.fair_losses.tolist() == whole.fair_losses.tolist()
+    assert sampled.validated.tolist() == whole.validated.tolist()

@@ -13,7 +13,7 @@ from raytraits.inference.bundle import read_index, write_index
 from raytraits.reporting.write_up import write_up
 from raytraits.results.stored import load_stored
 from raytraits.results.summary import analyse
-from raytraits.tracking.logged_models import stays_here
+from raytraits.tracking.logged_models import is_shared
 from raytraits.tracking.tracker import Tracker
 from raytraits.workspace import Workspace
 from tests.studies import mlflow_experiment, wait_for
@@ -68,9 +68,6 @@ def test_killing_it_leaves_no_server_and_frees_the_port(workspace, how):
 def test_a_server_gets_a_head_on_embeddings_only_on_request(workspace, tmp_path, monkeypatch):
     stored = load_stored(old_workspace(tmp_path) / OLD)
     models = stored.folder / "models"
-    kinds = ["kernel", "ridge", "landmarks", "cnn", "neural"]
-    arms = {kind: f"{kind}-regression-baseline" for kind in kinds}
-    assert [k for k in kinds if stays_here(stored.folder, arms[k], "https://lab")] == kinds[:2]
     about, entries = read_index(models)
     for task in ("regression", "classification"):
         kind = "kernel" if task == "regression" else "cnn"
@@ -94,3 +91,12 @@ def test_a_server_gets_a_head_on_embeddings_only_on_request(workspace, tmp_path,
         assert tasks == ["classification"] and "RAYTRAITS_UPLOAD_MODELS=yes" in said, said
         monkeypatch.setenv("RAYTRAITS_UPLOAD_MODELS", "yes")
         assert uploaded() == (["classification", "regression"], "")
+        monkeypatch.delenv("RAYTRAITS_UPLOAD_MODELS")
+        assert uploaded() == (["classification", "regression"], "")  # it is not called withheld
+
+
+def test_a_database_whose_files_go_to_a_bucket_counts_as_shared(workspace):
+    client = MlflowClient(f"sqlite:///{workspace}/mlflow.db")
+    for place, shared in {"s3://lab/files": True, "file:///files": False, "/files": False}.items():
+        run = client.create_run(client.create_experiment(place, place))
+        assert is_shared(client, run.info.run_id) is shared
