@@ -1,6 +1,7 @@
 """A real Ray with one logical GPU, on which stand-ins for fits and encoders run short of room."""
 
 import os
+import signal
 from operator import attrgetter
 from types import SimpleNamespace
 
@@ -13,14 +14,14 @@ from rich.console import Console
 from raytraits import RaytraitsError
 from raytraits.models.exhaustion import GpuInUseError
 from raytraits.models.families import RidgeShape
-from raytraits.models.fit import Examples, Fit
+from raytraits.models.fit import Examples, Fit, Outcome
 from raytraits.models.readings import Measures
 from raytraits.models.settings import RidgeSettings
 from raytraits.progress import Phase
 from raytraits.runtime import cluster
 from raytraits.runtime.compute import Compute
 from raytraits.runtime.data import map_on_ray
-from raytraits.runtime.hardware import Placement
+from raytraits.runtime.hardware import Hardware, Placement
 from raytraits.runtime.session import environment, local_ray
 from raytraits.runtime.train import packed, run_on_group
 from raytraits.runtime.tune import FitActor, run_experiments
@@ -173,3 +174,32 @@ def test_a_worker_computes_without_tf32():
         return attrgetter("backends.cudnn.allow_tf32")(torch)  # Ray cannot send that submodule
 
     assert ray.get(ray.remote(allows_tf32).remote()) is False
+
+
+def test_idle_actors_stay_and_a_job_that_meets_dead_ones_loses_no_attempt(
+    compute, tmp_path, said, monkeypatch
+):
+    class Named(FitActor):
+        def fit(self, job):
+            if job.key.startswith("together"):
+                (tmp_path / job.key).touch()
+                wait_for(lambda: len(list(tmp_path.glob(f"{job.key[:-1]}?"))) == 4)
+            return Outcome("complete", places=(str(os.getpid()),))
+
+    def search():
+        def jobs(name, count):
+            return [Job(f"{name}{number}", fit, None, False) for number in range(count)]
+
+        first = {one.places[0] for one in (yield jobs("together-a", 4))}
+        yield jobs("alone", 1)
+        assert {one.places[0] for one in (yield jobs("together-b", 4))} == first
+        for pid in first:
+            os.kill(int(pid), signal.SIGKILL)
+        assert (yield jobs("after", 1))[0].status == "complete"
+
+    monkeypatch.setattr(compute, "_callers_session", False)
+    compute.hardware = Hardware(4, 0)
+    fit, store = toy_fit(LABELS), FitStore(Cache(tmp_path / "cache"))
+    queue = JobQueue([search()], store, Phase("", 0, "", Console(quiet=True)), lambda *_: None)
+    run_experiments(queue, ARRAYS, {}, {SHAPE: Placement()}, compute, Named)
+    assert queue.done and not said
