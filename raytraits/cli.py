@@ -307,6 +307,9 @@ def predict(
     table = raytraits.predict(results, photos, arm=arm, output=output)
     statuses = ", ".join(f"{n:,} {status}" for status, n in table.status.value_counts().items())
     _say(f"Wrote {output}: {statuses}.")
+    unrated = table[table.filter(like="perceived_").isna().all(axis=1)]
+    for status, images in unrated.groupby("status").image:
+        _say(f"  {status}: {', '.join(images[:3])}{', ...' if len(images) > 3 else ''}")
     _say(
         f"Photos that were in the training set: {table.in_training.sum():,}. Photos clearly unlike "
         f"it: {table.unlike_training.sum():,}. The intervals hold only for new photos and raters "

@@ -162,8 +162,8 @@ class CheckResult:
         (least, most), cores = map(_duration, self.seconds), counted(self.cores, "CPU core")
         yield Text(
             f"\n{self.stages + self.trials + self.refits + self.curve_fits:,} fits: "
-            f"{self.stages} pretraining stages, {self.trials:,} trials{curve} and {self.refits} "
-            "final models.\n"
+            f"{counted(self.stages, 'pretraining stage')}, {self.trials:,} trials{curve} and "
+            f"{self.refits} final models.\n"
             f"Roughly {least if least == most else f'{least} to {most}'} on {cores} like this "
             "machine's, if no fit is cached."
         )

@@ -18,6 +18,10 @@ from raytraits.statistics.scores import resample_people, with_interval
 
 RATED_AS = "rated_"
 CORRELATIONS = ("pearson", "spearman")
+ONLY_CORRELATIONS = (
+    "\nThis tells whether the faces are ranked alike, not whether the numbers are right. For R² "
+    "and errors, a trait needs the same name in both studies, and a model that predicts ratings."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +46,8 @@ class Evaluation:
         if len(same := self.scores[~self.scores.metric.isin(CORRELATIONS)]):
             yield Text("\nErrors on 1-7, which also reflect how these raters use the scale", "bold")
             yield _table(same, "metric", "rated", "")
+        else:
+            yield Text(ONLY_CORRELATIONS)
         yield Text(self.notice)
 
 

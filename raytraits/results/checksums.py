@@ -31,7 +31,8 @@ def require_unchanged(folder: Path) -> None:
             raise RaytraitsError(
                 f"{path} has changed since the study wrote it, in the column {changed[0]!r}, so "
                 "scores from it could be wrong. It was edited or sorted, or a spreadsheet saved "
-                "it and rounded its numbers. Restore it from a copy, or run its study again."
+                "it and rounded its numbers. Restore it from a copy, or run its study again with "
+                "raytraits tune, which takes the fits from the cache."
             )
 
 

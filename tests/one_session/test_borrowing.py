@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from mlflow import pyfunc
+from rich.console import Console
 
 import raytraits
 from raytraits.data.drawn.dataset import draw_dataset
 from raytraits.models.training import gaussian_process
 from raytraits.study.dataset import Drawn
 from raytraits.workspace import machine_folder
-from tests.studies import TASKS, edit_ratings, stored, write_study
+from tests.studies import TASKS, edit_ratings, mlflow_runs, stored, write_study
 
 REGIMES = {
     "baseline": [],
@@ -69,6 +71,30 @@ def test_a_borrowed_model_predicts_from_its_results_alone(results, study, tmp_pa
     photos = [study.parent / "photos" / image for image in faces.index]
     rated = raytraits.predict(alone, photos, arm="serial")
     assert np.corrcoef(rated.perceived_dominance, faces.dominance)[0, 1] > 0.7
+
+
+def test_omis_numbers_are_nobodys_ids_and_the_logged_model_borrows_too(results, study, tmp_path):
+    draw_dataset(new := tmp_path / "new", "new", Drawn(people=8), (1, 7))
+    table = pd.read_csv(new / "ratings.csv").assign(person=range(1, 9))
+    table.to_csv(new / "ratings.csv", index=False)
+    other = yaml.safe_load(study.read_text())["datasets"]["main"]
+    other |= {"images": "new", "ratings": "new/ratings.csv", "traits": {"power": "dominance"}}
+    (file := tmp_path / "x.yaml").write_text(
+        yaml.safe_dump({"target": "x", "datasets": {"x": other}})
+    )
+    evaluation = raytraits.evaluate(results.folder, file, arm="parallel", out=tmp_path)
+    assert list(evaluation.predictions.left_out) == [""] * 8
+    (console := Console(record=True, width=300)).print(evaluation)
+    assert "not whether the numbers are right" in console.export_text()
+
+    client, runs = mlflow_runs(results.folder.parent)
+    (run,) = (run for run in runs if run.info.run_name == "selected (regression)")
+    logged = client.get_logged_model(run.outputs.model_outputs[0].model_id)
+    photos = sorted(map(str, new.glob("*.jpg")))
+    rated = pyfunc.load_model(logged.artifact_location).predict(pd.DataFrame({"image": photos}))
+    direct = raytraits.predict(results.folder, photos)
+    assert set(results.trials.query("selected and task == 'regression'").regime) != {"baseline"}
+    assert list(rated.perceived_dominance) == list(direct.perceived_dominance)
 
 
 def test_another_workspace_finds_omi_prepared_and_a_cluster_gives_the_drivers_numbers(
