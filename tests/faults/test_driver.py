@@ -74,27 +74,27 @@ def test_ctrl_c_stops_within_seconds_and_leaves_no_process(study, reference, pre
 
 @pytest.mark.soak
 def test_twenty_kills_at_random_moments_lose_nothing(study, reference, tmp_path):
-    chance, kept, kills = random.Random(0), {}, 0
+    chance, kills = random.Random(0), 0
 
     def progress():
-        return finished_work(tmp_path) | stored(tmp_path, "checkpoints")
+        return finished_work(workspace) | stored(workspace, "checkpoints")
 
-    while kills < 20:
-        before, run = progress(), Run(study, tmp_path, "--cpus", 2)
-        # Every other kill waits for new work to be stored, or start-up would take most of them.
-        if kills % 2:
-            while progress() == before and run.process.poll() is None:
+    while kills < 20:  # on a fast machine, a study ends before that, and another begins
+        workspace, kept = tmp_path / f"after-{kills}-kills", {}
+        while True:
+            before, run = progress(), Run(study, workspace, "--cpus", 2)
+            # Every other kill waits for new work to be stored, or start-up would take most of them.
+            while kills % 2 and progress() == before and run.process.poll() is None:
                 time.sleep(0.02)
-        time.sleep(chance.uniform(0, 0.7 if kills % 2 else 22))
-        assert run.process.poll() is None, f"the study ended after {kills} kills:\n{run.output}"
-        run.kill()
-        kills += 1
-        assert kept.items() <= finished_work(tmp_path).items()
-        kept = finished_work(tmp_path)
-        print(
-            f"kill {kills}:",
-            {kind: len(stored(tmp_path, kind)) for kind in ("photos", "checkpoints", "fits")},
-        )
-    Run(study, tmp_path, "--cpus", 2).finish()
-    assert kept.items() <= finished_work(tmp_path).items()
-    assert_as_if_undisturbed(tmp_path, reference)
+            time.sleep(chance.uniform(0, 0.7 if kills % 2 else 15))
+            if kills == 20 or run.process.poll() is not None:
+                break
+            run.kill()
+            kills += 1
+            assert kept.items() <= finished_work(workspace).items()
+            kept = finished_work(workspace)
+            kinds = ("photos", "checkpoints", "fits")
+            print(f"kill {kills}:", {kind: len(stored(workspace, kind)) for kind in kinds})
+        run.finish()
+        assert kept.items() <= finished_work(workspace).items()
+        assert_as_if_undisturbed(workspace, reference)

@@ -178,13 +178,13 @@ def test_fits_in_closed_form_rent_no_gpu_and_embedding_says_that_it_waits(autosc
 
     run(landmarks={})
     record = provenance(tmp_path / "runs")
-    assert (record["device"], record["fits_by_place"]) == ("cpu", {"127.0.0.1 cpu": 15})
+    assert (record["device"], record["fits_by_place"]) == ("cpu", {"driver cpu": 15})
     assert len(descendants(psutil.Process(1), "raylet/raylet ")) == 1
 
     small = transformers.ViTModel(transformers.ViTConfig(**TINY, **PICTURES))
     output = run(encoder={"encoder": saved(small, tmp_path / "vit").name})
     assert "Waiting for nodes: embedding needs 1 GPU," in output
-    assert list(provenance(tmp_path / "runs")["fits_by_place"]) == ["127.0.0.1 cpu"]
+    assert list(provenance(tmp_path / "runs")["fits_by_place"]) == ["driver cpu"]
 
 
 def test_fits_on_train_groups_that_need_every_core_do_not_deadlock(reference, tmp_path):
@@ -193,5 +193,5 @@ def test_fits_on_train_groups_that_need_every_core_do_not_deadlock(reference, tm
     workspace = with_photos_of(reference, tmp_path / "runs")
     Run(study, workspace, "--cpus", 2).finish()
     places = provenance(workspace)["fits_by_place"]
-    assert places == {"127.0.0.1 cpu + 127.0.0.1 cpu": 2, "127.0.0.1 cpu": 2}
+    assert places == {"127.0.0.1 cpu + 127.0.0.1 cpu": 2, "driver cpu": 2}
     assert read(workspace, "predictions").query("regime == 'baseline'").prediction.count() == 540
