@@ -15,7 +15,9 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from raytraits.errors import RaytraitsError
+from raytraits.models.base import Shape
 from raytraits.models.fit import Model, Outcome
+from raytraits.models.readings import Embedding
 from raytraits.runtime.compute import Compute
 from raytraits.store.arrays import InputArrays
 from raytraits.store.fits import Job
@@ -37,6 +39,18 @@ def run_job(job: Job, faces: Any, parents: dict[str, Model], device: Any) -> Out
         outcome = replace(outcome, predictions=predictions)
     model = outcome.model if job.keeps_model else None
     return replace(outcome, model=model, seconds=time.monotonic() - started)
+
+
+def require_memory(shape: Shape, faces: int, compute: Compute) -> None:
+    """Refuse a head that would exhaust this machine, before its photos are embedded."""
+    if not (compute.is_local and shape.closed_form and isinstance(shape.reads, Embedding)):
+        return
+    needed, total = shape.cpu_bytes(faces) / MEMORY_SHARE, psutil.virtual_memory().total
+    if needed > total:
+        raise ValueError(
+            f"on {faces:,} photos this head needs a machine with {needed / 1e9:.1f} GB of memory, "
+            f"and this one has {total / 1e9:.1f}. Give it head: neural."
+        )
 
 
 def run_in_driver(

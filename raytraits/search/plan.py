@@ -14,6 +14,7 @@ from raytraits.prepare.study_data import Prepared, prepare
 from raytraits.progress import Progress
 from raytraits.runtime.compute import Compute
 from raytraits.runtime.hardware import Hardware, Placement
+from raytraits.runtime.jobs import require_memory
 from raytraits.search.cells import Cell, plan_cell, plan_folds
 from raytraits.search.pretraining import Chains, PlannedStage, group_size, plan_stages
 from raytraits.search.trials import first_trial
@@ -44,6 +45,7 @@ def plan_study(
     for model in shapes:
         try:
             study.kind(model).check_faces(len(data.target.kept))
+            require_memory(shapes[model], len(data.target.kept), compute)
         except ValueError as error:
             raise RaytraitsError(f"models.{model}: {error}") from None
     if only_check:  # the crops stand in for every reading, since embedding would take too long
