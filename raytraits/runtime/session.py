@@ -66,7 +66,7 @@ def local_ray(cpus: int, gpus: int) -> Iterator[None]:
     ):
         import ray
 
-        stack.callback(ray.shutdown)
+        stack.callback(_stop_ray)
         with environment({"HOME": str(_private_home(scratch))}), compat.no_idle_services():
             ray.init(
                 "local",
@@ -90,7 +90,7 @@ def joined_ray(address: str) -> Iterator[None]:
             ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             raise RaytraitsError(f"No Ray cluster could be joined at {address}: {error}") from None
-        stack.callback(ray.shutdown)
+        stack.callback(_stop_ray)
         stack.enter_context(compat.no_notices_from_nodes())
         yield
 
@@ -105,6 +105,17 @@ def quiet_ray() -> Iterator[None]:
         warnings.filterwarnings("ignore", module=r"ray\b")
         warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
         yield
+
+
+def _stop_ray() -> None:
+    """Ray ends the process if another thread collects Ray Data's garbage while it is stopping."""
+    import ray
+
+    with ExitStack() as stack:
+        if gc.isenabled():
+            stack.callback(gc.enable)
+        gc.disable()
+        ray.shutdown()
 
 
 def _private_home(scratch: Path) -> Path:
