@@ -11,19 +11,14 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from collections import defaultdict
-from functools import partial
-from operator import matmul
 from pathlib import Path
 
 import cv2
 import joblib
 import numpy as np
 import pandas as pd
-import torch
 import yaml
-from threadpoolctl import threadpool_limits
 
 from raytraits.data.faces.landmark_model import find_landmark_model
 from raytraits.results.stored import load_stored
@@ -33,9 +28,6 @@ from raytraits.store.fits import FitStore
 
 PEERS = Path(__file__).parent / "peers"
 SEARCHED = ["batch_size", "learning_rate", "optimizer", "weight_decay", "dropout", "augmentation"]
-# Of the reference network. Backward: weights' gradients and, but for the first layer, inputs'.
-FIRST, SECOND, HIDDEN = 2 * 64**2 * 16 * 75, 2 * 32**2 * 32 * 400, 2 * 8192 * 128
-FLOP_PER_FACE = 2 * FIRST + 3 * SECOND + 3 * HIDDEN
 
 
 def timed(*arguments):
@@ -50,15 +42,6 @@ def timed(*arguments):
 def step_seconds(workspace):
     store = FitStore(Cache(workspace / "cache"))
     return sum(store.outcome(p.name).step_seconds for p in workspace.glob("cache/fits/*/*"))
-
-
-def matmul_rate():
-    """FLOP/s of one core at its best, with PyTorch's or NumPy's library, whichever is faster."""
-    torch.set_num_threads(1)
-    square = torch.rand(1024, 1024)
-    with threadpool_limits(1):
-        products = [partial(matmul, one, one) for one in (square, square.numpy())]
-        return 2 * 1024**3 / min(min(timeit.repeat(one, number=1, repeat=30)) for one in products)
 
 
 class Bench:
@@ -115,9 +98,7 @@ class Bench:
         ours, r2, passes = self.tuned("trials=4", "pruning=false")
         steps = step_seconds(self.folder / "workspace")
         self.note(same_fits_seconds=ours, same_fits_r2=r2, same_fits_step_seconds=steps)
-        rate = matmul_rate()
-        self.note(matmul_gflops=rate / 1e9, step_ms_per_face=1000 * steps / passes)
-        self.note(peak_share=passes * FLOP_PER_FACE / steps / rate)
+        self.note(step_ms_per_face=1000 * steps / passes)
         for peer in ("plain", "stock_ray"):
             seconds, printed = timed(PEERS / f"{peer}.py", self.folder, "same")
             r2 = printed.split()[0]

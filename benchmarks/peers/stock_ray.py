@@ -4,8 +4,10 @@ import os
 import sys
 import tempfile
 import uuid
+from contextlib import nullcontext
 from functools import partial
 from itertools import islice
+from unittest.mock import patch
 
 import numpy as np
 from workload import load, score, suggest
@@ -79,8 +81,10 @@ def main(folder, storage):
 
 
 if __name__ == "__main__":
-    # Started as raytraits starts it, which keeps Ray off the network.
+    # Started as raytraits starts it, which keeps Ray off the network. But Ray's own trainer
+    # is much slower without the services that raytraits leaves out, so they run.
     with (
+        patch("raytraits.runtime.compat.no_idle_services", nullcontext),
         environment({"PYTHONPATH": sys.path[0]}),
         local_ray(CORES, 0),
         tempfile.TemporaryDirectory() as scratch,
