@@ -101,8 +101,8 @@ def _reasons(rows: pd.DataFrame, faces: FaceSet, stored: Stored, predictor: Pred
     reasons[pose == UNUSABLE] = cleaning.MARKED_UNUSABLE
     trained = stored.faces[stored.faces.status == "kept"]
     for name in predictor.entry.datasets:
-        # OMI's faces are generated, so its numbers are nobody's ids. Its photos are recognised.
-        if stored.study.datasets[name].layout == "omi":
+        # OMI's faces are generated, so its numbers mean nothing in another set.
+        if stored.study.datasets[name].layout == "omi" and dataset.layout != "omi":
             continue
         if dataset.may_share_people(name, is_target=name == stored.study.target):
             reasons[people.isin(trained.person[trained.dataset == name].map(loose_id))] = (

@@ -14,7 +14,7 @@ from raytraits.store.fits import FitStore, Job
 # Nothing waits for a refit, so it lets this many later searches go first. The last refits then
 # run side by side, instead of the very last running alone while all other cores are idle.
 REFIT_LAG = 2
-# A trial that its search waits for alone goes ahead of this many earlier searches, likewise.
+# For the same reason, a trial that holds up its whole search goes before this many earlier ones.
 LONE_LEAD = 2
 
 

@@ -41,7 +41,7 @@ def search_cell(
         result = judged_again(result, cell, outcome)
     else:
         result = with_fair_losses(result, cell)
-    # The winner's settings were chosen on more people than these, so these take the stated ones.
+    # The winner's settings were chosen on other people too, so the curve uses the stated ones.
     smaller = [replace(refit_of(study, cell, shape), training=own) for own in cell.fewer.values()]
     jobs = [factory.job(fit, cell.parent, keeps_model=False, predicts=cell.test) for fit in smaller]
     outcomes = zip(cell.fewer, (yield jobs) if jobs else (), strict=True)
