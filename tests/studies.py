@@ -65,7 +65,7 @@ def write_study(folder, people=30, **changes):
 
 
 def stored_results(folder, name="small"):
-    return shutil.copytree(Path(__file__).parent / "format-1" / "small", folder / name)
+    return shutil.copytree(Path(__file__).parent / "formats" / "small", folder / name)
 
 
 def edit_ratings(study, change):

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 
 from raytraits.errors import RaytraitsError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def require_known_format(about: dict[str, Any], path: Path) -> None:

@@ -164,7 +164,7 @@ def test_whatever_is_not_as_in_the_study_is_refused(moved, change, options, mess
 def lab(tmp_path_factory):
     """The first release's results for every kind of model, with the photos drawn again."""
     folder = tmp_path_factory.mktemp("lab")
-    with tarfile.open(Path(__file__).parents[1] / "format-1/lab.tar.xz") as archive:
+    with tarfile.open(Path(__file__).parents[1] / "formats/release-0.1.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     shutil.rmtree(folder / "runs/mlflow-artifacts")
     (folder / "runs/mlflow.db").unlink()

@@ -1,4 +1,4 @@
-"""The write-up of tests/format-1/small: a small study on drawn faces, stored without weights."""
+"""The write-up of tests/formats/small: a small study on drawn faces, stored without weights."""
 
 import csv
 import json

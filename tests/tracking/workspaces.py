@@ -25,7 +25,7 @@ class Listener(Progress):
 
 def old_workspace(folder):
     """As the first release wrote it."""
-    with tarfile.open(Path(__file__).parents[1] / "format-1" / "lab.tar.xz") as archive:
+    with tarfile.open(Path(__file__).parents[1] / "formats" / "release-0.1.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder / "runs"
 

@@ -19,7 +19,7 @@ def copy_encoders(lab, models):
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
-    with tarfile.open(Path(__file__).with_name("lab.tar.xz")) as archive:
+    with tarfile.open(Path(__file__).with_name("release-0.1.tar.xz")) as archive:
         archive.extractall(folder, filter="data")
     copy_encoders(folder, folder / "runs" / "every-model" / "models")
     return folder
