@@ -84,7 +84,8 @@ def scored(world: World, runs: int) -> pd.DataFrame:
 
 
 def summary(scores: pd.DataFrame) -> pd.DataFrame:
-    covered = scores.truth.between(scores.low, scores.high)
+    # A score that no resample moves has no interval, as the AUC of a model that guesses one class.
+    covered = scores.truth.between(scores.low, scores.high).astype(float).mask(scores.low.isna())
     return scores.assign(covered=covered).groupby("metric")[["value", "truth", "covered"]].mean()
 
 

@@ -1,5 +1,6 @@
 """Removes or replaces only what raytraits wrote and nobody has changed since."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -12,10 +13,12 @@ from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
+from raytraits.errors import RaytraitsError
 from raytraits.files import file_digest
 
 RECEIPTS = ".raytraits-written"
 SCRATCH_MARK = "raytraits-scratch"
+REPORT_BYTES = 5_000_000  # about the least that a report with its figures takes
 
 
 class Receipts:
@@ -51,13 +54,32 @@ class Receipts:
         return quote(os.fsencode(path.relative_to(self._folder)))
 
 
+def require_room(folder: Path, size: int = 0) -> None:
+    """Refuse a destination that is full or cannot be written, before any work is done for it."""
+    nearest = next(one for one in (folder, *folder.absolute().parents) if os.path.lexists(one))
+    with _naming(folder), tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
+        probe.write(b" ")  # a quota or a read-only disk shows only in trying
+        if shutil.disk_usage(nearest).free < size:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+@contextmanager
+def _naming(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = "its disk is full" if full else (error.strerror or str(error)).lower()
+        raise RaytraitsError(f"Nothing can be written to {folder}: {cause}.") from error
+
+
 @contextmanager
 def updating(folder: Path, say: Callable[[str], None], obsolete: str = "") -> Iterator[Path]:
     """Yield an empty folder, whose files move into `folder` if the block succeeds.
 
     Files of ours that match the glob `obsolete`, and are not written again, are removed.
     """
-    with scratch_folder(folder) as scratch:
+    with _naming(folder), scratch_folder(folder) as scratch:
         (draft := scratch / "draft").mkdir()
         yield draft
         receipts = Receipts(folder)

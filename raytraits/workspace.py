@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from platformdirs import user_cache_path, user_config_path
+from platformdirs import user_cache_path
 
 from raytraits.errors import RaytraitsError
 
@@ -15,11 +15,6 @@ HOME_VARIABLE = "RAYTRAITS_HOME"
 def machine_folder() -> Path:
     """Return the folder for public data that all of a user's workspaces share."""
     return Path(os.environ.get(HOME_VARIABLE) or user_cache_path("raytraits")).expanduser()
-
-
-def key_folder() -> Path:
-    """Return the folder for what must outlast a cleared cache."""
-    return Path(os.environ.get(HOME_VARIABLE) or user_config_path("raytraits")).expanduser()
 
 
 @dataclass(frozen=True)

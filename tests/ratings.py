@@ -25,6 +25,18 @@ def described(ratings, known=True, person=str):
     return describe_raters(["warm"], faces, {"warm": ratings} if known else {})
 
 
+def in_panels(seed, gap=0.0, faces=100, raters=10, shared=0, sds=(0.5, 0.7, 0, 0.8)):
+    """Two panels rate half of the faces each, and the second half is truly `gap` higher.
+
+    Both panels rate the first `shared` faces too.
+    """
+    ratings = simulate(seed, faces, 2 * raters, sds=sds)
+    number = ratings.image.str.removesuffix(".jpg").astype(int)
+    second = number >= faces / 2
+    ratings["rating"] += gap * second
+    return ratings[(second == (ratings.rater >= raters)) | (number < shared)]
+
+
 def measures(ratings, group="", **options):
     table = described(ratings, **options).table
     return table[table.group == group].set_index("measure")[["value", "low", "high"]]

@@ -18,6 +18,7 @@ from raytraits.study.dataset import Drawn
 from raytraits.study.schema import Study
 
 TRAITS = ["attractiveness", "dominance", "trustworthiness"]
+SHIPPED = sorted(path.stem for path in Path(__file__).parents[1].glob("search_spaces/*.yaml"))
 TASKS = ["regression", "classification"]
 REGIMES = {"baseline": [], "transfer": ["tags"], "serial": ["tags", "rated"]}
 PLAIN_CNN = {"third_channels": 0, "kernel_size": 5, "normalise": False, "mirror": False}

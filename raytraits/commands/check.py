@@ -10,7 +10,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from raytraits.own_files import updating
+from raytraits.own_files import REPORT_BYTES, require_room, updating
 from raytraits.progress import Progress
 from raytraits.runtime.compute import Compute
 from raytraits.runtime.hardware import counted
@@ -57,6 +57,8 @@ def check(
     name, parsed = load_study(study, data, overrides)
     workspace, progress = Workspace.at(out), Progress(quiet)
     folder = workspace.check(name)
+    for destination in (workspace.cache, folder):
+        require_room(destination, REPORT_BYTES)
 
     # Imported late, so that a mistake in the study file is refused at once.
     import pandas as pd
@@ -64,11 +66,9 @@ def check(
     from raytraits.prepare.contact_sheets import write_contact_sheets
     from raytraits.results.csv_files import write_csv
     from raytraits.results.raters import UNUSUAL_FILE
-    from raytraits.results.stored import kept_faces
     from raytraits.search.cells import seen_people
     from raytraits.search.estimate import estimate
     from raytraits.search.plan import plan_study
-    from raytraits.statistics.raters import describe_raters
 
     with (
         Compute(cpus, address, progress) as compute,
@@ -77,9 +77,7 @@ def check(
         plan = plan_study(name, parsed, Cache(workspace.cache, note), compute, only_check=True)
         cores, prepared = compute.hardware.cpus, plan.data
         seconds = estimate(plan, cores)
-        faces = prepared.faces_table().assign(note=parsed.short_notice)
-        kept = kept_faces(faces, parsed.target)
-        raters = describe_raters(parsed.traits, kept, prepared.target.single_ratings)
+        faces, raters = prepared.faces_table().assign(note=parsed.short_notice), prepared.raters
         with updating(folder, Progress().say, obsolete="*") as draft:
             write_csv(faces, draft / "faces.csv")
             if len(prepared.copies):

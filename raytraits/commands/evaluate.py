@@ -6,14 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from raytraits.data.faces import cleaning
-from raytraits.data.ratings.labels import NO_PHOTO
 from raytraits.data.ratings.poses import UNUSABLE
 from raytraits.data.text import loose_id
 from raytraits.errors import RaytraitsError
 from raytraits.inference.evaluation import RATED_AS, Evaluation, cross_scores
 from raytraits.inference.predictor import RATED, Predictor
 from raytraits.notices import DRAWN
-from raytraits.prepare.face_set import FaceSet, read_face_set, require_people_named
+from raytraits.own_files import REPORT_BYTES, require_room
+from raytraits.prepare.face_set import FaceSet, read_face_set, require_people_named, shareable
 from raytraits.progress import Progress
 from raytraits.results.csv_files import write_csv
 from raytraits.results.folder import draft_of, put_in_place
@@ -58,47 +58,60 @@ def evaluate(
     target = other.datasets[other.target]
     faces = read_face_set(other.target, target, Cache(workspace.cache), Progress(quiet))
     require_people_named(faces)
-    kept, every = faces.kept, faces.faces
+    folder = workspace.evaluations / f"{stored.folder.name}-on-{name}-{predictor.arm}"
+    require_room(folder, REPORT_BYTES)
+    kept, every = faces.kept, faces.photos
+    known_ids = _known_ids(faces, stored, predictor)
+    _require_people(kept.assign(left_out=known_ids))
     # Even a photo without a rating can show that its person was in training.
-    theirs = every[
-        every.person.map(loose_id).isin(kept.person.map(loose_id)) & (every.reason != NO_PHOTO)
-    ]
+    theirs = every[every.person.map(loose_id).isin(kept.person.map(loose_id))]
     rated = predictor.rate([faces.path(image) for image in theirs.image])
     table = every[["image", "person"]].assign(left_out=every.reason)
     table = table.join([rated.set_axis(theirs.index), faces.labels.add_prefix(RATED_AS)])
-    table.loc[kept.index, "left_out"] = _reasons(table.loc[kept.index], faces, stored, predictor)
+    flaws = _flaws(table.loc[kept.index], faces)
+    table.loc[kept.index, "left_out"] = known_ids.mask(known_ids == "", flaws)
     people = table.person.map(loose_id)
     seen = people.isin(people[theirs.index[rated.in_training]])
     table.loc[seen & (every.status == "kept"), "left_out"] = SEEN_PHOTO
 
+    _require_people(table)
     used = table[table.left_out == ""]
     used = used.assign(group=used.person.map(loose_id))
-    if used.group.nunique() < FEWEST_PEOPLE:
-        counts = table.left_out.value_counts().drop("", errors="ignore").items()
-        lines = [f"{count:,} left out: {reason}" for reason, count in counts]
-        raise RaytraitsError("\n  ".join([f"Fewer than {FEWEST_PEOPLE} people are left.", *lines]))
     note, notice = predictor.note, predictor.notice
     if other.drawn and DRAWN not in notice:
         note, notice = f"drawn faces; {note}", f"{notice} {DRAWN}"
     scores = cross_scores(used, predictor, list(other.traits)).assign(note=note)
     table = table.drop(columns="note").assign(note=note)
-    folder = workspace.evaluations / f"{stored.folder.name}-on-{name}-{predictor.arm}"
     with draft_of(folder) as draft:
         write_csv(table, draft / "predictions.csv")
         write_csv(scores, draft / "scores.csv")
-        (draft / "study.yaml").write_text(f"# {notice}\n{dump_study(other)}", "utf-8")
+        stated = dump_study(shareable(other, [faces]))
+        (draft / "study.yaml").write_text(f"# {notice}\n{stated}", "utf-8")
         if moved := put_in_place(draft, folder, workspace):
             Progress(quiet).say(f"The earlier evaluation differed, and was moved to {moved}")
     return Evaluation(folder, predictor.arm, table, scores, notice)
 
 
-def _reasons(rows: pd.DataFrame, faces: FaceSet, stored: Stored, predictor: Predictor) -> pd.Series:
+def _require_people(rows: pd.DataFrame) -> None:
+    if rows.person[rows.left_out == ""].map(loose_id).nunique() < FEWEST_PEOPLE:
+        counts = rows.left_out.value_counts().drop("", errors="ignore").items()
+        lines = [f"{count:,} left out: {reason}" for reason, count in counts]
+        raise RaytraitsError("\n  ".join([f"Fewer than {FEWEST_PEOPLE} people are left.", *lines]))
+
+
+def _flaws(rows: pd.DataFrame, faces: FaceSet) -> pd.Series:
     """Say why each photo cannot be scored, or "" if it can."""
-    dataset, people = faces.dataset, rows.person.map(loose_id)
     reasons = rows.status.map(cleaning.FINDINGS).mask(rows.status.isin(RATED), "")
     pose = faces.kept.pose.mask(faces.kept.pose == "", rows.pose)
-    reasons[(reasons == "") & ~pose.isin(dataset.poses or pose)] = cleaning.OTHER_POSE
+    reasons[(reasons == "") & ~pose.isin(faces.dataset.poses or pose)] = cleaning.OTHER_POSE
     reasons[pose == UNUSABLE] = cleaning.MARKED_UNUSABLE
+    return reasons
+
+
+def _known_ids(faces: FaceSet, stored: Stored, predictor: Predictor) -> pd.Series:
+    """Name the data set of the model's that has each kept photo's person id, or give ""."""
+    dataset, people = faces.dataset, faces.kept.person.map(loose_id)
+    reasons = pd.Series("", people.index)
     trained = stored.faces[stored.faces.status == "kept"]
     for name in predictor.entry.datasets:
         # OMI's faces are generated, so its numbers mean nothing in another set.

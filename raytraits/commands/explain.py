@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from raytraits.commands.report import report
 from raytraits.errors import RaytraitsError
 from raytraits.files import digest
+from raytraits.own_files import REPORT_BYTES, require_room
 from raytraits.progress import Progress
 from raytraits.reporting.write_up import WITH_FACES
 from raytraits.results.explanation import Explanation, require_unedited, write_explanation
@@ -70,6 +71,8 @@ def explain(
     require_unedited(stored.folder)
     study, chosen = relocated(stored, data, overrides or {}), choose(analyse(stored), arm)
     workspace, variant = Workspace.at(out or stored.folder.parent), digest(chosen)[:8]
+    for destination in (stored.folder, workspace.cache):
+        require_room(destination, REPORT_BYTES)
     with lock_study(workspace, stored.folder.name, variant, progress, EXPLAINED) as note:
         if not load_stored(stored.folder).predictions.equals(stored.predictions):
             raise RaytraitsError("The study was run again in the meantime. Explain it once more.")

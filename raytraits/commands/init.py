@@ -134,7 +134,8 @@ def _understood(name: str, keys: dict[str, Any], draft: Draft) -> tuple[str, str
     if draft.is_open("answers"):
         return "", ""
     try:
-        return str(face_set_of(name, read_labels(name, Dataset(**keys)), [])), ""
+        dataset = Dataset(**keys)
+        return str(face_set_of(name, read_labels(name, dataset), [], dataset)), ""
     except ValidationError as error:
         return "", "; ".join(describe(error))
     except RaytraitsError as error:

@@ -9,11 +9,12 @@ import pandas as pd
 from raytraits.data.photos import list_photos
 from raytraits.errors import RaytraitsError
 from raytraits.inference.predictor import Predictor
-from raytraits.own_files import Receipts, updating
+from raytraits.own_files import Receipts, require_room, updating
 from raytraits.progress import Progress
 from raytraits.results.csv_files import write_csv
 
 OWN_HEADER = re.compile(rb"\xef\xbb\xbfimage,status,\"?perceived_.*,pose,folder,note\r?\n")
+ROW_BYTES, TRAIT_BYTES = 150, 60  # about, in the table
 
 
 def predict(
@@ -41,6 +42,8 @@ def predict(
         _require_replaceable(file)
     predictor = Predictor(Path(results, "models").expanduser(), arm, quiet)
     named = list(_each_photo([photos] if isinstance(photos, str | Path) else photos))
+    if file:
+        require_room(file.parent, len(named) * (ROW_BYTES + TRAIT_BYTES * len(predictor.traits)))
     Progress(quiet).say(f"{predictor.notice}\nUsing {predictor.arm}.")
     table = predictor.rate([folder / image for folder, image in named])
     table.insert(0, "image", [image for _, image in named])

@@ -1,8 +1,12 @@
 """`raytraits report`: makes scores, figures, report and MLflow runs from stored predictions."""
 
+import hashlib
 import os
 from pathlib import Path
 
+from raytraits.data.photos import read_photo
+from raytraits.errors import RaytraitsError
+from raytraits.own_files import REPORT_BYTES, require_room
 from raytraits.progress import Progress
 from raytraits.reporting.write_up import write_up
 from raytraits.results.stored import load_stored
@@ -28,8 +32,17 @@ def report(
     Returns:
         The study's tables, as `tune` returns them.
     """
-    analysed, progress = analyse(load_stored(results)), Progress(quiet)
-    write_up(analysed, Path(faces).expanduser() if faces else None)
+    stored, progress = load_stored(results), Progress(quiet)
+    photos = Path(faces).expanduser() if faces else None
+    if photos and not stored.are_its_photos(
+        stored.study.target, lambda image: hashlib.sha256(read_photo(photos / image)).hexdigest()
+    ):
+        raise RaytraitsError(
+            f"The photos in {photos} are not those that these results were made from, so the "
+            "report would show the wrong faces. --faces takes the target's folder of photos."
+        )
+    require_room(stored.folder, REPORT_BYTES)
+    write_up(analysed := analyse(stored), photos)
     workspace = Workspace.at(out or analysed.folder.parent)
     in_workspace = workspace.cache.is_dir() or workspace.database.is_file()
     if out or in_workspace or os.environ.get("MLFLOW_TRACKING_URI"):

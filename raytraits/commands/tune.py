@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from raytraits.errors import RaytraitsError
 from raytraits.files import digest
 from raytraits.models.fit import FoldResult, Outcome
+from raytraits.own_files import REPORT_BYTES, require_room
 from raytraits.progress import Progress
 from raytraits.runtime.compute import Compute
 from raytraits.store.cache import Cache
@@ -64,6 +65,8 @@ def tune(
     folder = workspace.results(name)
     if folder.exists() and not (folder / "provenance.json").is_file() and any(folder.iterdir()):
         raise RaytraitsError(f"{folder} holds files that are not results. Choose another --out.")
+    for destination in (workspace.root, workspace.cache, folder):
+        require_room(destination, REPORT_BYTES)
     progress.say(parsed.notice)
     backup = None
     if checkpoints is not None:
@@ -80,7 +83,7 @@ def tune(
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         raise RaytraitsError(
-            f"The disk is full ({error.filename or workspace.root}). Nothing that had finished is "
+            f"The disk is full ({workspace.root}). Nothing that had finished is "
             "lost: make room, perhaps with raytraits cache --prune, and run the same command again."
         ) from None
 

@@ -37,7 +37,7 @@ def _unread(plan: Plan) -> dict[Embedding, int]:
         for reading, names in sources_read(plan).items()
     }
     if plan.lender:
-        wanted[plan.shapes[plan.lender[0].model].reads] += [photo for _, photo in plan.photos]
+        wanted[plan.shapes[plan.lender[0].model].reads] += list(plan.data.target.kept.photo)
     for reading in {own.shape.reads for own in plan.refitted.values()}:
         if isinstance(reading, Embedding):
             wanted[reading] = wanted.get(reading, []) + [photo for _, photo in plan.masked]

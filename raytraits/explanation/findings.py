@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,9 @@ from raytraits.data.faces.regions import CUTS, REGIONS, Shown, usual_layout
 from raytraits.explanation.plan import Plan
 from raytraits.explanation.stages import Stages
 from raytraits.models.base import in_words
-from raytraits.models.explaining import ridge_predictions, stage_outputs
-from raytraits.models.fit import Examples
+from raytraits.models.explaining import stage_outputs
 from raytraits.models.readings import Measures
-from raytraits.results.answer import label
+from raytraits.results.answer import counted, label
 from raytraits.results.explanation import (
     MODEL,
     OF_ATTRIBUTES,
@@ -23,46 +23,47 @@ from raytraits.results.explanation import (
     Explanation,
     is_same_trait,
 )
-from raytraits.statistics.cues import Numbers, Trait, by_repeat, estimate, subgroups_of
+from raytraits.statistics.cues import Numbers, Trait, subgroups_of
 from raytraits.statistics.folds import Floats
-from raytraits.statistics.metrics import RANGES
 
 
 def named_numbers(plan: Plan, stages: Stages) -> dict[str, Numbers]:
-    measured = plan.data.store.read(Measures(), plan.photos).values
-    kinds = {"measure": Numbers(measures.NAMES, [measured] * len(plan.folds))}
+    kinds = {
+        "measure": Numbers(measures.NAMES, plan.data.store.read(Measures(), plan.photos).values)
+    }
     if plan.lender:
         arm, number, source = plan.lender
         _, stage = stages[arm][number]
         inputs = plan.data.read(stage.shape.reads, [plan.data.target.name]).values
         names = [name for name in plan.data.sets[source].labels if name in stage.outputs]
-        outputs = stage_outputs(stage, inputs, [fold.training for fold in plan.folds])
+        outputs = stage_outputs(stage, inputs, plan.rows)
         own = [stage.outputs.index(name) for name in names]
-        kinds["attribute"] = Numbers([*map(str, names)], [fold[:, own] for fold in outputs])
+        kinds["attribute"] = Numbers([*map(str, names)], outputs[:, own])
     return kinds
 
 
 def findings(plan: Plan, refits: dict[Shown, Floats], kinds: dict[str, Numbers]) -> Explanation:
     study, cues, totals = plan.stored.study, [], []
-    subgroups = subgroups_of(plan.stored.target_faces.loc[plan.data.target.kept.image])
+    subgroups = subgroups_of(plan.stored.target_faces.loc[plan.images])
+    photos = pd.DataFrame({"image": plan.images, "group": plan.groups})
     for at, name in enumerate(study.traits):
-        trait = Trait(plan.ratings[:, at], plan.data.target_groups, plan.folds)
+        ratings, predicted = plan.ratings[:, at], plan.predictions[..., at]
+        gaps = partial(plan.stored.panels.gaps, name, photos[~np.isnan(ratings)])
+        trait, whole = Trait(ratings, plan.groups, plan.folds, gaps), refits[REGIONS][..., at]
         regions = trait.regions({shown: own[..., at] for shown, own in refits.items()})
-        rows = [*regions, *trait.correlates(kinds, plan.predictions[..., at], subgroups)]
+        rows = [*regions, *trait.correlates(kinds, predicted, subgroups)]
         cues += [{"trait": name} | row for row in rows]
-        scores = {WHOLE: trait.r2(refits[REGIONS][..., at])}
-        if plan.arm.task == "regression":
-            scores = {MODEL: trait.r2(plan.predictions[..., at])} | scores
-        model = next(iter(scores.values()))
+        is_regressor = plan.arm.task == "regression"
+        scores = {MODEL: trait.score(predicted)} if is_regressor else {}
+        scores[WHOLE] = trait.score(whole)
         for kind, numbers in kinds.items():
             # A trait's own likeness in OMI would account for it without explaining anything.
             others = [kind == "measure" or not is_same_trait(one, name) for one in numbers.names]
             # Without masks, all measures together are the whole face over again.
             if any(others) and (plan.masks or kind != "measure"):
-                scores[f"{kind}s"] = trait.r2(_together(plan, numbers, others, at))
-        for what, own in scores.items():
-            added = {} if what in (MODEL, WHOLE) else estimate(model - own, "added")
-            totals.append({"trait": name, "name": what} | estimate(own, "", RANGES["r2"]) | added)
+                model = predicted if is_regressor else whole
+                scores[f"{kind}s"] = trait.together(numbers.values[:, others], model)
+        totals += [{"trait": name, "name": what} | row for what, row in scores.items()]
     table, note = pd.DataFrame(cues), study.short_notice
     table["note"] = np.where(table.kind == "attribute", f"{OF_ATTRIBUTES}; {note}", note)
     reaches, landmarks = usual_layout(plan.faces)
@@ -85,17 +86,6 @@ def _sensitive(plan: Plan) -> list[str]:
     return [name for name, column in traits.items() if column.casefold() in SENSITIVE]
 
 
-def _together(plan: Plan, numbers: Numbers, used: list[bool], trait: int) -> Floats:
-    """Predict one trait from these numbers alone, out of fold."""
-    people = np.unique(plan.data.split_groups, return_inverse=True)[1]
-    everyone = Examples(np.arange(len(people)), plan.ratings[:, [trait]].astype("f"), None, people)
-    tested = [
-        ridge_predictions(values[:, used].astype("f"), everyone.at(fold.training), fold.test)
-        for fold, values in zip(plan.folds, numbers.by_fold, strict=True)
-    ]
-    return by_repeat(plan.folds, tested)[..., 0]
-
-
 def _method(plan: Plan) -> Iterator[str]:
     """Say what was refitted, and whatever differed from the study's own training."""
     study, arm = plan.stored.study, plan.arm
@@ -105,6 +95,11 @@ def _method(plan: Plan) -> Iterator[str]:
     if not plan.masks:
         inputs = "all measures, on those of each region, and on all but those"
     yield f"{subject} was trained again on {inputs}, in each fold."
+    if left_out := len(plan.stored.target_faces) - len(plan.rows):
+        yield (
+            f"All these findings leave out {counted(left_out, 'photo')} whose regions could not be "
+            "told, because no face was found or too few people's heads were turned that way."
+        )
     if list(plan.refitted) != [arm]:
         names = in_words([f"“{label(study, one.model, one.regime)}”" for one in plan.refitted])
         yield f"It is made of {names}, with each fold's own choice or weights."

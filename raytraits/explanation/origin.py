@@ -6,7 +6,6 @@ from glob import escape
 from pathlib import Path
 
 from raytraits.errors import RaytraitsError
-from raytraits.files import digest
 from raytraits.inference.bundle import ENCODERS
 from raytraits.models.base import Kind, Shape
 from raytraits.models.encoder_files import folder_of
@@ -14,10 +13,9 @@ from raytraits.models.precision import Precision
 from raytraits.models.readings import Encoder
 from raytraits.prepare.study_data import Prepared
 from raytraits.results.stored import Stored, kept_faces
-from raytraits.statistics.folds import Fold
 from raytraits.study.dataset import EACH_TRAIT
 from raytraits.study.reading import load_study
-from raytraits.study.schema import FLOOR, Study
+from raytraits.study.schema import Study
 
 PLACES = {"images", "root", "ratings", "pose_file", "photo_names"}
 IF_MOVED = "If the files have moved, give --data with the folder that now holds them."
@@ -90,27 +88,17 @@ def require_same_files(stored: Stored, data: Prepared) -> None:
     for name, faces in data.sets.items():
         # A later release may drop other photos from a source, though all are as they were.
         then, kept = stored.provenance["datasets"][name], [*kept_faces(stored.faces, name).index]
-        now = dict(zip(faces.faces.image, faces.faces.photo, strict=True))
-        photos = digest(kept, [one.content_digest for image in kept if (one := now.get(image))])
+        photos = zip(faces.faces.image, faces.faces.photo, strict=True)
+        now = {image: one.content_digest for image, one in photos if one}
         others = faces is data.target and kept != list(faces.kept.image)
         # The tables of `ceiling_from` come last, and an explanation does not read them.
         tables = then["tables_sha256"][: len(faces.table_digests)]
         for what, same in (
             ("tables", tables == faces.table_digests),
-            ("photos", then["photos_sha256"] == photos and not others),
+            ("photos", stored.are_its_photos(name, now.get) and not others),
         ):
             if not same:
                 raise RaytraitsError(
                     f"The {what} of {name} are not those that these results were made from, so "
                     "they cannot explain them. Restore them, or run the study again first."
                 )
-
-
-def require_same_folds(stored: Stored, data: Prepared, folds: list[Fold]) -> None:
-    images, floor = data.target.kept.image, stored.predictions[stored.predictions.regime == FLOOR]
-    now = {(*fold.id, image) for fold in folds for image in images.iloc[fold.test]}
-    if now != set(zip(floor["repeat"], floor.fold, floor.image, strict=True)):
-        raise RaytraitsError(
-            "The study's folds are no longer those in predictions.csv. Restore study.yaml if it "
-            "was edited, or run the study again first."
-        )

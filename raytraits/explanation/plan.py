@@ -2,28 +2,39 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from raytraits.data.faces.framing import Frame
-from raytraits.data.faces.regions import ALONE, HIDDEN, VERSIONS, Face, Mask, Shown, lay_out
+from raytraits.data.faces.regions import (
+    ALONE,
+    HIDDEN,
+    VERSIONS,
+    Face,
+    Mask,
+    Shown,
+    can_be_masked,
+    lay_out,
+)
 from raytraits.errors import RaytraitsError
 from raytraits.explanation import origin
 from raytraits.explanation.arms import Shares, shares_of
 from raytraits.models.base import Kind, Shape
 from raytraits.models.explaining import stand_in
-from raytraits.models.fit import Fit
+from raytraits.models.fit import Fit, Rows
 from raytraits.models.readings import Crops, Embedding, Measures
 from raytraits.models.registry import load_shape
 from raytraits.prepare.photo_store import Photo
 from raytraits.prepare.study_data import Prepared, prepare
 from raytraits.results.stored import Stored
 from raytraits.runtime.compute import Compute
-from raytraits.search.cells import plan_cell, plan_folds
-from raytraits.statistics.folds import Floats, Fold
+from raytraits.search.cells import plan_cell
+from raytraits.statistics.folds import Floats, Fold, FoldId, Groups
 from raytraits.store.cache import Cache
-from raytraits.study.schema import Arm, Study
+from raytraits.study.schema import FLOOR, Arm, Study
 
 Photos = list[tuple[Path, Photo]]
 
@@ -56,23 +67,50 @@ class Plan:
     pretrained: Study  # the study with only those arms whose stages are needed
     shapes: dict[str, Shape]  # of its models
     data: Prepared
-    folds: list[Fold]
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The kept photos that a mask fits. All that follows is about these alone."""
+        return np.flatnonzero(can_be_masked(self._all_faces))
+
+    @cached_property
+    def images(self) -> list[str]:
+        return list(self.data.target.kept.image.iloc[self.rows])
+
+    @cached_property
+    def groups(self) -> Groups:
+        return np.array([face.person for face in self.faces])
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        """The folds of predictions.csv, since another release may cut others from the same seed."""
+        folds, floor = [], self.stored.predictions[self.stored.predictions.regime == FLOOR]
+        for fold in sorted({FoldId(*own) for own in floor[["repeat", "fold"]].to_numpy().tolist()}):
+            own = floor.image[(floor["repeat"] == fold.repeat) & (floor.fold == fold.number)]
+            tested = pd.Index(self.images).isin(own)
+            folds.append(Fold(fold, np.flatnonzero(~tested), np.flatnonzero(tested), np.empty(0)))
+        return folds
 
     @cached_property
     def ratings(self) -> Floats:
-        faces = self.stored.target_faces.loc[self.data.target.kept.image]
+        faces = self.stored.target_faces.loc[self.images]
         return faces[list(self.stored.study.traits)].to_numpy(float)
 
     @cached_property
     def photos(self) -> Photos:
-        target = self.data.target
-        return list(zip(map(target.path, target.kept.image), target.kept.photo, strict=True))
+        photos = self.data.target.kept.photo.iloc[self.rows]
+        return list(zip(map(self.data.target.path, self.images), photos, strict=True))
 
     @cached_property
     def faces(self) -> list[Face]:
+        return [self._all_faces[row] for row in self.rows]
+
+    @cached_property
+    def _all_faces(self) -> list[Face]:
+        kept, groups = self.data.target.kept, self.stored.predictions.groupby("image").group.first()
         return [
-            Face(one.frame or Frame(), self.data.store.landmarks(one), str(person))
-            for (_, one), person in zip(self.photos, self.data.target_groups, strict=True)
+            Face(one.frame or Frame(), self.data.store.landmarks(one), person)
+            for one, person in zip(kept.photo, groups[kept.image], strict=True)
         ]
 
     @property
@@ -99,10 +137,10 @@ class Plan:
     def fits(self) -> list[tuple[Arm, Fold, Fit]]:
         """The fits that are made for each version. Even a classifier's learn the ratings."""
         study, fits = self.stored.study, []
-        for fold in self.folds:
+        for fold in (fold for fold in self.folds if len(fold.test)):
             for arm in self.shares[fold.id]:
                 own, regressor = self.refitted[arm], replace(arm, task="regression")
-                cell = plan_cell(study, regressor, fold, self.data.split_groups, self.ratings, None)
+                cell = plan_cell(study, regressor, fold, self.groups, self.ratings, None)
                 stated = own.kind.settings_type() if own.stands_in else study.settings(arm)
                 fit = Fit(own.shape, "regression", study.traits, stated, cell.seed, cell.training)
                 if own.as_tuned and (winner := self.stored.history[arm].results[fold.id].winner):
@@ -116,7 +154,7 @@ class Plan:
         """(repeats, faces, traits): what the explained arm predicted in the study."""
         table, arm = self.stored.predictions, self.arm
         own = (table.model == arm.model) & (table.task == arm.task) & (table.regime == arm.regime)
-        images, traits = self.data.target.kept.image, list(self.stored.study.traits)
+        images, traits = self.images, list(self.stored.study.traits)
         return np.array(
             [
                 rows.set_index(["image", "trait"]).prediction.unstack().loc[images, traits]
@@ -153,11 +191,14 @@ def plan_explanation(
     crops = [shape.reads for shape in originals.values() if isinstance(shape.reads, Crops)]
     data = prepare(pretrained, [*crops], cache, compute)
     origin.require_same_files(stored, data)
-    folds = plan_folds(study, data.split_groups, data.ratings)
-    origin.require_same_folds(stored, data, folds)
-    if all(photo.finding == "no_face" for photo in data.target.kept.photo):
-        raise RaytraitsError("An explanation needs landmarks, and no face was found in any photo.")
-    return Plan(stored, arm, shares, refitted, lender, pretrained, shapes, data, folds)
+    plan = Plan(stored, arm, shares, refitted, lender, pretrained, shapes, data)
+    for fold, (at, trait) in product(plan.folds, enumerate(study.traits)):
+        if len(set(plan.groups[fold.training][~np.isnan(plan.ratings[fold.training, at])])) < 2:
+            raise RaytraitsError(
+                f"An explanation needs landmarks, and a face was found for too few of the people "
+                f"who were rated on {trait}."
+            )
+    return plan
 
 
 def _lender(

@@ -13,8 +13,8 @@ from rich.text import Text
 
 from raytraits.data.text import loose_id
 from raytraits.inference.predictor import PERCEIVED, Predictor
+from raytraits.statistics.intervals import resample_people, with_interval
 from raytraits.statistics.metrics import METRICS, mean
-from raytraits.statistics.scores import resample_people, with_interval
 
 RATED_AS = "rated_"
 CORRELATIONS = ("pearson", "spearman")

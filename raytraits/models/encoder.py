@@ -99,7 +99,7 @@ class FrozenEncoder(OnEncoder):
         encoder = families.describe_encoder(stored["reads"]["encoder"])
         crops = in_words([f"a {crop}" for crop in self.crops])
         words = f"a {head} on the embeddings of {crops} crop from the frozen encoder {encoder}"
-        words += f", which computed in {stored['reads'].get('precision', 'float32')}"
+        words += f", which computed in {stored['reads']['precision']}"
         penalty = families.describe_penalty(stored, unit)
         return words if self.head == "neural" else f"{words}. {penalty}"
 

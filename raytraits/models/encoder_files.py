@@ -1,5 +1,6 @@
 """Finds an encoder's files, in a folder or on Hugging Face, and pins them by their digest."""
 
+import fnmatch
 import json
 import os
 import sys
@@ -67,23 +68,32 @@ def _locate(name: str, revision: str | None, say: Callable[[str], None]) -> Path
 
 def _from_hub(name: str, revision: str | None, say: Callable[[str], None]) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
-    def snapshot(offline: bool) -> Path:
-        wanted = [*CONFIGS, *WEIGHTS]
-        return Path(
-            snapshot_download(
-                name, revision=revision, allow_patterns=wanted, local_files_only=offline
-            )
-        )
+    # Each file is asked for by name, since a mirror may serve files but no list of them.
+    def fetch(file: str, at: str | None, offline: bool = False) -> Path:
+        return Path(hf_hub_download(name, file, revision=at, local_files_only=offline))
+
+    def download() -> Path:
+        commit = (folder := fetch(CONFIGS[0], revision).parent).name
+        with suppress(RemoteEntryNotFoundError):  # the caller says what is lacking
+            fetch(CONFIGS[1], commit)
+            try:
+                fetch("model.safetensors", commit)
+            except RemoteEntryNotFoundError:
+                parts = json.loads(fetch(WEIGHTS[1], commit).read_bytes())["weight_map"].values()
+                for part in fnmatch.filter(set(parts), WEIGHTS[0]):
+                    fetch(part, commit)
+        return folder
 
     # A copy that is here already costs no request, and does not change under a study.
     with suppress(OSError, ValueError):
-        if not _lacking(folder := snapshot(offline=True)):
+        if not _lacking(folder := fetch(CONFIGS[0], revision, offline=True).parent):
             return folder
     say(f"Downloading the encoder {name} from Hugging Face. Its licence is on its page there.")
     try:
-        return snapshot(offline=False)
+        return download()
     except Exception as error:  # each HTTP library has errors of its own
         raise RaytraitsError(
             f"The encoder {name} is no folder, and could not be downloaded from Hugging Face. "

@@ -98,8 +98,8 @@ class RidgeShape(Shape):
 
 
 def averages_penalties(stored: Mapping[str, Any]) -> bool:
-    """Results from before release 0.3 have no version. Their heads chose a single penalty."""
-    return "version" in stored
+    """The heads of version 1 chose a single penalty."""
+    return bool(stored["version"] > 1)
 
 
 def describe_penalty(stored: Mapping[str, Any], unit: str) -> str:

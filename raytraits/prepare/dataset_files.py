@@ -6,7 +6,7 @@ import cv2
 
 from raytraits.data.drawn.dataset import DRAWING_VERSION, draw_dataset
 from raytraits.data.photos import SUFFIXES
-from raytraits.data.ratings.sheets import TABLE_SUFFIXES
+from raytraits.data.ratings.sheets import TABLE_SUFFIXES, table_files
 from raytraits.files import digest, file_digest
 from raytraits.models.settings import SCALE
 from raytraits.own_files import Receipts
@@ -46,11 +46,8 @@ def local_table(location: str, cache: Cache, progress: Progress) -> Path:
 
 
 def table_digest(path: Path) -> str:
-    """Return the checksum of a table, which may be a folder with a file per participant."""
-    if not path.is_dir():
-        return file_digest(path)
-    tables = (file for file in sorted(path.rglob("*")) if file.suffix.lower() in TABLE_SUFFIXES)
-    return digest([file_digest(file) for file in tables if file.is_file()])
+    each = [file_digest(file) for file in table_files(path)]
+    return digest(each) if path.is_dir() else each[0]
 
 
 def _drawn_folder(name: str, dataset: Dataset, cache: Cache) -> Path:

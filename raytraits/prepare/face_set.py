@@ -1,23 +1,25 @@
 """Reads one data set's tables, and records which of its photos are kept and dropped."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from raytraits.data.ratings.codes import Codes
 from raytraits.data.ratings.labels import NO_PHOTO, Labelled, read_labels
-from raytraits.data.ratings.matching import COUNT, NOISE, VARIANCE
-from raytraits.data.ratings.noise import noise_of_means
+from raytraits.data.ratings.matching import COUNT, VARIANCE
 from raytraits.data.ratings.row_account import NO_SUCH_PHOTO, Tally, account_lines, tally
 from raytraits.data.text import loose_id
 from raytraits.errors import RaytraitsError
 from raytraits.models.settings import SCALE
 from raytraits.prepare.dataset_files import local_table, table_digest, with_local_photos
 from raytraits.progress import Progress
+from raytraits.statistics.raters import Raters, describe_raters
 from raytraits.store.cache import Cache
 from raytraits.study.dataset import Dataset
-from raytraits.study.schema import WHO_IS_PICTURED
+from raytraits.study.schema import WHO_IS_PICTURED, Study
 
 EXAMPLES = 3
 MOST_TRAITS_SHOWN = 6
@@ -34,6 +36,7 @@ class FaceSet:
     labels: pd.DataFrame
     details: pd.DataFrame
     table_digests: list[str]
+    shared: Dataset  # as it may be stored, with codes in place of cells
     table_rows: list[pd.DataFrame] = field(default_factory=list)  # what became of each table's rows
     single_ratings: dict[str, pd.DataFrame] = field(default_factory=dict)  # where raters are known
     # By trait, at each rater's number, as leave_out_raters takes them. For the terminal only.
@@ -45,6 +48,11 @@ class FaceSet:
         return self.faces[self.faces.status == "kept"]
 
     @property
+    def photos(self) -> pd.DataFrame:
+        """The rows of `faces` without the names that match no photo, which may be any text."""
+        return self.faces[self.faces.reason != NO_PHOTO]
+
+    @property
     def kept_labels(self) -> pd.DataFrame:
         return self.labels.loc[self.kept.index]
 
@@ -52,12 +60,12 @@ class FaceSet:
     def people(self) -> int:
         return int(self.kept.person.map(loose_id).nunique())
 
-    def noise(self) -> pd.DataFrame:
-        """Return the noise:<trait> columns of the kept faces. They depend on which are kept."""
-        images, noise = self.kept.image, {}
-        for trait, ratings in self.single_ratings.items():
-            noise[NOISE + trait] = images.map(noise_of_means(ratings[ratings.image.isin(images)]))
-        return pd.DataFrame(noise, self.faces.index)
+    def raters(self) -> Raters:
+        """Describe the raters of the photos that are kept."""
+        kept = pd.concat([self.faces, self.labels, self.details], axis=1).loc[self.kept.index]
+        return describe_raters(
+            list(self.dataset.traits), kept.set_index("image"), self.single_ratings
+        )
 
     def row_account(self) -> list[Tally]:
         return [one for rows in self.table_rows for one in tally(rows, self.kept.image)]
@@ -124,8 +132,8 @@ class FaceSet:
         averaged = [trait for trait in averaged if trait not in self.dataset.norms]
         if unknown := [str(trait) for trait in averaged if trait not in self.single_ratings]:
             lines.append(
-                f"  raters: not known for every rating of {', '.join(unknown)}, so a ceiling from "
-                "them is a lower bound. If the table names them, give rater_column."
+                f"  raters: not known for every rating of {', '.join(unknown)}, so each is taken "
+                "to come from a different rater. If the table names them, give rater_column."
             )
         return lines
 
@@ -141,15 +149,23 @@ def read_face_set(name: str, dataset: Dataset, cache: Cache, progress: Progress)
         return tables.setdefault(location, local_table(location, cache, progress))
 
     read = read_labels(name, with_local_photos(name, dataset, cache, progress), locate)
-    return face_set_of(name, read, [table_digest(path) for path in tables.values()])
+    digests = [table_digest(path) for path in tables.values()]
+    return face_set_of(name, read, digests, Codes(tuple(tables.values())).hide(dataset))
 
 
-def face_set_of(name: str, read: Labelled, digests: list[str]) -> FaceSet:
+def face_set_of(name: str, read: Labelled, digests: list[str], shared: Dataset) -> FaceSet:
     status = np.where(read.faces.reason == "", "kept", "dropped")
     faces = read.faces.assign(status=status, photo=None, row=-1)
     rows = [] if read.dataset.drawn else [read.row_outcomes]
     raters = read.single_ratings, read.rater_ids, read.marked
-    return FaceSet(name, read.dataset, faces, read.labels, read.details, digests, rows, *raters)
+    tables = faces, read.labels, read.details
+    return FaceSet(name, read.dataset, *tables, digests, shared, rows, *raters)
+
+
+def shareable(study: Study, sets: Iterable[FaceSet]) -> Study:
+    """Return the study as it may be stored, which quotes no cell of any table."""
+    unread = {name: Codes().hide(dataset) for name, dataset in study.datasets.items()}
+    return study.model_copy(update={"datasets": unread | {one.name: one.shared for one in sets}})
 
 
 def require_people_named(target: FaceSet) -> None:

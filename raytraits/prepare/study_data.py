@@ -20,6 +20,7 @@ from raytraits.prepare.face_set import FaceSet, first_few, read_face_set
 from raytraits.prepare.photo_store import Photo, PhotoStore
 from raytraits.runtime.compute import Compute
 from raytraits.statistics.folds import Groups
+from raytraits.statistics.raters import Raters
 from raytraits.store.arrays import InputArray
 from raytraits.store.cache import Cache
 from raytraits.study.schema import Study
@@ -40,6 +41,7 @@ class Prepared:
     source_groups: Groups
     store: PhotoStore
     copies: pd.DataFrame  # each photo that is a copy of one under another person or data set
+    shared_study: Study  # as it may be stored
 
     @cached_property
     def ratings(self) -> NDArray[np.float64]:
@@ -64,6 +66,10 @@ class Prepared:
         rows = np.concatenate([faces.kept.row for faces in sets])
         return replace(self.store.read(reading, photos), only=rows)
 
+    @cached_property
+    def raters(self) -> Raters:
+        return self.target.raters()
+
     def faces_table(self) -> pd.DataFrame:
         """Return the rows of faces.csv, which says what happened to each photo."""
         parts = []
@@ -71,8 +77,8 @@ class Prepared:
             photos = faces.faces[["image", "person", "status", "reason", "pose"]]
             labels = faces.labels if faces.dataset.traits else faces.labels.add_prefix("attribute:")
             named = pd.Series(name, photos.index, name="dataset")
-            noise = faces.noise() if faces is self.target else None
-            parts.append(pd.concat([named, photos, labels, faces.details, noise], axis=1))
+            own = pd.concat([named, photos, labels, faces.details], axis=1)
+            parts.append(own.join(self.raters.by_face, "image") if faces is self.target else own)
         return pd.concat(parts, ignore_index=True)
 
 
@@ -83,9 +89,10 @@ def prepare(study: Study, readings: list[Reading], cache: Cache, compute: Comput
     sets = {name: read_face_set(name, study.datasets[name], cache, progress) for name in names}
     target, sources = sets[study.target], [sets[name] for name in study.sources]
     face_set.require_people_named(target)
-    if study.ceiling_from:
-        name = study.ceiling_from
-        face_set.take_noise(target, read_face_set(name, study.datasets[name], cache, progress))
+    read = list(sets.values())
+    if behind := study.ceiling_from:
+        read.append(read_face_set(behind, study.datasets[behind], cache, progress))
+        face_set.take_noise(target, read[-1])
     _require_people(study, target, target.kept.person)
 
     # Finding a face cuts a crop anyway, so cut it at a size that some model reads.
@@ -118,9 +125,9 @@ def prepare(study: Study, readings: list[Reading], cache: Cache, compute: Comput
         about_copies = describe_copies(found[found.dataset == name], faces.people, len(set(groups)))
         progress.say("\n".join([str(faces), *about_copies]))
     targets, pool = _array([target], store), _array(sources, store)
-    return Prepared(
-        sets, target, targets, target_groups, split_groups, pool, source_groups, store, found
-    )
+    of_target = target, targets, target_groups, split_groups
+    shared = face_set.shareable(study, read)
+    return Prepared(sets, *of_target, pool, source_groups, store, found, shared)
 
 
 def _inspect(sets: dict[str, FaceSet], target: FaceSet, store: PhotoStore) -> None:

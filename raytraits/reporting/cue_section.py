@@ -11,6 +11,7 @@ from raytraits.results.explanation import (
     WHOLE,
     Explanation,
 )
+from raytraits.results.raters import about_panels
 from raytraits.results.summary import Results
 from raytraits.results.text_table import TextTable, cell
 
@@ -38,6 +39,7 @@ def content(results: Results, figures: list[Picture]) -> Iterator[Block]:
         return
     yield CAUTION
     yield from found.answer.values()
+    yield " ".join([*results.from_subgroups(results.main_task), *about_panels(results.raters)])
     masked = found.about["masked"]
     yield from figures
     yield _regions_table(found)
@@ -131,8 +133,8 @@ def _totals_table(found: Explanation) -> TextTable:
             if name != WHOLE or MODEL not in found.totals(trait)
         ]
     remark = (
-        "A ridge regression was fitted to these numbers alone, on the same folds. What the model "
-        "adds is its own R² minus theirs."
+        "A ridge regression was fitted to these numbers on the same folds, alone and together "
+        "with the model's predictions. What the model adds is the second R² minus the first."
     )
     if any(map(found.leaves_out_own, found.scores.trait.unique())):
         remark += " An attribute that is the trait itself is left out."

@@ -13,8 +13,9 @@ from matplotlib.ticker import MaxNLocator
 
 from raytraits.models.settings import SCALE
 from raytraits.reporting.sheet import GREY, LEFT, LETTERS, LINE, RIGHT, WIDTH, Looks, Sheet
+from raytraits.results.answer import RELIABILITY
 from raytraits.statistics.scores import ALL, MEAN
-from raytraits.study.schema import CEILING, FLOOR, SELECTED
+from raytraits.study.schema import FLOOR, SELECTED
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
@@ -32,7 +33,7 @@ class Drawer:
 
     def scores(self, table: pd.DataFrame, metric: str) -> Sheet:
         arms = [arm for arm in table.arm.unique() if arm != FLOOR]
-        dashes = {FLOOR: ":"} | ({CEILING: "--"} if table.ceiling.notna().any() else {})
+        dashes = {FLOOR: ":"} | ({RELIABILITY: "--"} if table.ceiling.notna().any() else {})
         lines = {name: {"color": GREY, "linestyle": dash} for name, dash in dashes.items()}
         sheet, panels = self.panels(table, "trait", (metric, ""), lines, 0.33 * len(arms), NARROW)
         for axes, rows in panels:

@@ -42,7 +42,7 @@ def plan_figures(results: Results) -> list[Plot]:
 
 
 def _paper_figures(results: Results, drawer: Drawer) -> Iterator[Plot]:
-    tasks, rows = results.study.tasks, results.predictions
+    tasks, rows = results.study.tasks, results.credited
     rows = rows[rows.regime != SELECTED]
     judged = "classification" if "classification" in tasks else "regression"
     threshold = "the scale's midpoint"

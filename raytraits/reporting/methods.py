@@ -1,7 +1,6 @@
 """Writes the methods from the record of what ran."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from raytraits.data.text import loose_id
 from raytraits.models.base import in_words
@@ -11,11 +10,10 @@ from raytraits.reporting.rater_section import for_methods
 from raytraits.reporting.references import encoders_in
 from raytraits.results.answer import counted, label
 from raytraits.results.summary import Results
-from raytraits.statistics.scores import RESAMPLES
-from raytraits.study.schema import CEILING, SELECTED, Study
+from raytraits.statistics.intervals import RESAMPLES
+from raytraits.study.schema import SELECTED, Study
 from raytraits.study.space import Range
 
-UNRECORDED_GRACE = 0.4  # of the releases that did not record theirs
 THRESHOLDS = {"median": "training folds' median", "midpoint": "scale's midpoint"}
 PACKAGES = {
     "raytraits": "raytraits",
@@ -50,8 +48,8 @@ def _data(results: Results) -> Iterator[str]:
         f"{people:,} people (data set {_credited(study, study.target)})."
     )
     if dropped:
-        what = "face was" if dropped == 1 else f"{dropped:,} faces were"
-        yield f"A further {what} left out, having no suitable photo or no rating."
+        what = "photo was" if dropped == 1 else f"{dropped:,} photos were"
+        yield f"A further {what} left out as unsuitable or unrated."
     if study.drawn:
         yield "The faces were drawn by a program, and their ratings were simulated."
     if (groups := results.predictions.group.nunique()) < people:
@@ -147,7 +145,7 @@ def _search(results: Results) -> Iterator[str]:
         yield from _trials(results)
     if SELECTED in set(results.scores.regime) and results.compares_arms(results.main_task):
         yield "In each fold, the arm with the lowest validation loss was selected."
-        if "arm_loss" in trials:
+        if results.stored.provenance["arms_chosen_by"] == "arm_loss":
             yield "For this, each person was predicted by the trial that did best on the others."
             if len(set(map(study.leaves_people_out, study.arms))) > 1:
                 yield (
@@ -159,33 +157,32 @@ def _search(results: Results) -> Iterator[str]:
 
 
 def _settings_of(results: Results, model: str) -> Iterator[str]:
+    """Say what each arm's trials varied and what they did not. Arms that agree share a sentence."""
     study, trials = results.study, results.trials[results.trials.model == model]
-    arms = [arm for arm in study.trained_arms if arm.model == model]
-    spans = (item for arm in arms for item in study.searched(arm).items())
-    space = {name: span for name, span in spans if trials[name].nunique() > 1}
-    space = space if study.trials > 1 else {}
-    stated: dict[str, list[str]] = {}
+    arms, described = [arm for arm in study.trained_arms if arm.model == model], {}
     for arm in arms:
-        own = {k: v for k, v in vars(study.settings(arm)).items() if k not in space and v}
-        stated.setdefault(_settings(own), []).append(f"{arm.regime} {arm.task}")
-    each = [f"{words} ({in_words(names)})" for words, names in stated.items()]
-    if space:
+        own = trials[(trials.task == arm.task) & (trials.regime == arm.regime)]
+        space = {
+            name: span for name, span in study.searched(arm).items() if own[name].nunique() > 1
+        }
+        fixed = {k: v for k, v in vars(study.settings(arm)).items() if k not in space and v}
         ranges = _settings({name: f"({_range(span)})" for name, span in space.items()})
-        frozen = "; only pretrained layers were frozen" if "frozen_layers" in space else ""
-        yield f"For {model}, the search covered {ranges}{frozen}."
-    if any(stated):
-        lead = "These settings were fixed" if space else f"The settings of {model} were not tuned"
-        yield f"{lead}: {'; '.join(each if len(stated) > 1 else stated)}."
+        words = f"the search covered {ranges}." if space else "no setting was tuned."
+        words += f" These settings were fixed: {_settings(fixed)}." if fixed else ""
+        described[f"{arm.regime} {arm.task}" if len(study.tasks) > 1 else arm.regime] = words
+    for words in dict.fromkeys(described.values()):
+        names = [name for name, own in described.items() if own == words]
+        yield f"For {model}{'' if len(names) == len(arms) else f' ({in_words(names)})'}, {words}"
 
 
 def _validation(results: Results) -> Iterator[str]:
-    study, left_out = results.study, results.stored.provenance.get("left_people_out", ())
+    study, left_out = results.study, results.stored.provenance["left_people_out"]
     ways: dict[str, list[str]] = {}
     for model in dict.fromkeys(arm.model for arm in study.trained_arms):
         way = f"on {study.validation_share:.0%} of the training data, held out by {study.folds_by}"
         if model in left_out:
             way = f"by leaving out each training {study.folds_by} in turn"
-            if faces := results.stored.provenance.get("trial_faces"):
+            if faces := results.stored.provenance["trial_faces"]:
                 way += f", among up to {faces:,} photos drawn at random, and the winner among all"
         ways.setdefault(way, []).append(model)
     for way, models in ways.items():
@@ -205,7 +202,7 @@ def _trials(results: Results) -> Iterator[str]:
     if (trials.status != "complete").any():
         yield f"Of the trials, {in_words(ends)}."
     if (trials.status == "pruned").any():
-        yield _pruning(results.stored.provenance)
+        yield _pruning(**results.stored.provenance["pruning"])
     if trials.winner.any():
         stopped = ", up to its best epoch," if trials.best_epoch.notna().any() else ""
         yield (
@@ -225,9 +222,9 @@ def _statistics(results: Results) -> Iterator[str]:
     names = [name for task in results.study.tasks for name in WITHIN_FOLDS[task]]
     yield f"For {in_words(names)}, only faces of different people in the same fold were compared."
     yield (
-        f"The scores have 95% percentile intervals from {RESAMPLES:,} resamples of people. Those "
-        "of models were widened by √2, because each fold's test faces trained the other folds' "
-        "models."
+        f"The 95% intervals come from {RESAMPLES:,} resamples of people, for R² on the scale of "
+        "log(1 - R²). They were widened by up to √2, most for weak models and small samples, "
+        "because each fold's test faces trained the other folds' models."
     )
     if len(results.comparisons):
         yield (
@@ -242,15 +239,6 @@ def _statistics(results: Results) -> Iterator[str]:
             "regression, and together with the model's out-of-fold predictions, which got one "
             "weight between 0 and 1. What the model adds is the difference between these scores."
         )
-    if CEILING in set(results.scores.metric):
-        yield "The ceiling is the reliability of the mean ratings, " + (
-            "taking each single rating to come from a different rater."
-            if results.stored.traits_of_unknown_raters
-            else "from a two-way model of faces and raters in which raters' mean levels count as "
-            "noise only as far as faces had different raters (ICC(C,k) in a complete design)."
-        )
-        if "reliability" in set(results.raters.measure):
-            yield "The interval of a trait's ceiling comes from a jackknife."
     shapes = str(provenance["models"])
     unused = {"transformers": "encoder" not in shapes, "optuna": results.study.trials < 2}
     versions = [
@@ -266,12 +254,10 @@ def _range(span: Range) -> str:
     return ", ".join(map(str, span.choices)) if span.choices else f"{span.low:g} to {span.high:g}"
 
 
-def _pruning(provenance: Mapping[str, Any]) -> str:
-    if rule := provenance.get("pruning"):
-        grace = rule["grace"]
-        behind = f"the best earlier trial, by a margin that shrank from {rule['margin']:.0%} to 0"
-    else:  # results from before release 0.3
-        grace, behind = UNRECORDED_GRACE, "the median of earlier trials"
+def _pruning(grace: float, margin: float, against: str) -> str:
+    behind = "the median of earlier trials"
+    if against == "best":
+        behind = f"the best earlier trial, by a margin that shrank from {margin:.0%} to 0"
     return (
         f"After {grace:.0%} of its epochs, a trial was stopped early (pruned) if it "
         f"did worse than {behind}."

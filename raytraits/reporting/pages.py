@@ -97,5 +97,5 @@ def _thumbnail(path: Path) -> str:
     from raytraits.data.faces.decoding import decode  # slow to import, and seldom needed
 
     if isinstance(photo := decode(read_photo(path)), str):
-        raise RaytraitsError(f"{path} cannot be read. --faces takes the target's folder of photos.")
+        raise RaytraitsError(f"{path} cannot be read.")
     return data_url(ImageOps.contain(Image.fromarray(photo), (FACE_SIDE, FACE_SIDE)), "jpeg")

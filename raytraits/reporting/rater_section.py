@@ -4,65 +4,24 @@ from collections.abc import Iterator
 
 from raytraits.models.base import in_words
 from raytraits.reporting.blocks import Block, Picture
-from raytraits.reporting.learning_curve import last_step
 from raytraits.results import raters
 from raytraits.results.answer import MOST_NAMED, counted
 from raytraits.results.raters import MEASURES, Measures, by_trait, value, written
 from raytraits.results.summary import Results
 from raytraits.results.text_table import TextTable, cell
 from raytraits.results.trait_table import WITHIN_FOLDS
-from raytraits.statistics.raters import TARGETS
 from raytraits.statistics.variance import FEWEST_UNITS
-
-LEAST_DIFFERENCE = 0.02  # in R², between two rough estimates
 
 
 def content(results: Results, figures: list[Picture]) -> Iterator[Block]:
     if "face_share" not in set((table := results.raters).measure):
         return
-    yield " ".join(raters_or_faces(results))
     yield raters.shares_table(table)
     yield raters.agreement_table(table)
     yield raters.needed_table(table)
     yield raters.about_unusual(table)
     yield _groups_table(results)
     yield raters.pairs_table(table)
-
-
-def raters_or_faces(results: Results) -> Iterator[str]:
-    """Say whether more raters or more faces would help more."""
-    traits = by_trait(results.raters)
-    ceilings = {t: value(own, "reliability") for t, own in traits.items() if "reliability" in own}
-    if low := [trait for trait, ceiling in ceilings.items() if ceiling < TARGETS[0]]:
-        yield f"The mean ratings of {in_words(low)} have a reliability below {TARGETS[0]}."
-    _, own = results.of_leading_arm(results.scores, "regression")
-    r2 = own[own.metric == "r2"].set_index("trait").value.reindex(list(ceilings)).clip(lower=0)
-    if r2.isna().any():
-        return
-    ceiling = r2.index.to_series().map(ceilings)
-    noise, shortfall = 1 - ceiling.mean(), max(0, (ceiling - r2).mean())
-    # By the Spearman-Brown formula, with the model reaching the same share of a higher ceiling
-    from_raters = (r2 * (1 - ceiling) / (1 + ceiling)).mean()
-    yield (
-        f"{'On average, noise' if len(r2) > 1 else 'Noise'} in the mean ratings costs "
-        f"{_about(noise)} of R², and the model falls {_about(shortfall)} short of the ceiling. "
-        f"Twice as many raters for each face would add {_about(from_raters)} to its R²."
-    )
-    if step := last_step(results):
-        yield f"Going from {step[0]:,} to {step[1]:,} people in training added {step[2]:z.2f}."
-        if abs(step[2] - from_raters) < LEAST_DIFFERENCE:
-            yield "By these figures, neither more faces nor more raters is the clear choice."
-        else:
-            more, less = ("faces", "raters") if step[2] > from_raters else ("raters", "faces")
-            yield f"By these figures, more {more} help more than more {less}."
-    elif shortfall > noise:
-        yield "So there is more to gain from more faces, or a better model, than from more raters."
-    else:
-        yield "So there is more to gain from more raters than from more faces."
-
-
-def _about(r2: float) -> str:
-    return f"about {r2:.2f}" if r2 >= 0.01 else "less than 0.01"
 
 
 def _groups_table(results: Results) -> TextTable:
@@ -87,6 +46,17 @@ def _groups_table(results: Results) -> TextTable:
 
 
 def for_methods(results: Results) -> Iterator[str]:
+    yield from _agreement(results)
+    if panels := " ".join(raters.about_panels(results.raters)):
+        yield panels
+        yield (
+            "That part is the 95% bound on the difference, given the variance of the raters' mean "
+            "levels. It was taken out of the predictions before scoring, as far as the predictions "
+            "differed more between panels than within them."
+        )
+
+
+def _agreement(results: Results) -> Iterator[str]:
     traits = {t: own for t, own in by_trait(results.raters).items() if "face_share" in own}
     if not traits:
         return
@@ -102,12 +72,16 @@ def for_methods(results: Results) -> Iterator[str]:
     if crossed:
         yield (
             "We split the variance of single ratings between faces and raters (Hehman et al., "
-            "2017) by the method of fitting constants (Henderson, 1953), with jackknife "
-            "intervals over people and raters."
+            "2017). The raters' variances came from the method of fitting constants (Henderson, "
+            "1953), and that of faces was the variance of their means less what raters added to "
+            "it. Intervals came from a jackknife over people and raters."
         )
     if len(crossed) < len(traits):
         rest = f" for {in_words([t for t in traits if t not in crossed])}" if crossed else ""
-        yield f"Each rating was taken to come from a different rater{rest}, in a one-way model."
+        yield (
+            f"Each rating was taken to come from a different rater{rest}, in a one-way model. This "
+            "overstates agreement if anyone rated a face twice."
+        )
     icc = "The intraclass correlation (Shrout & Fleiss, 1979) for the mean rating"
     if len(crossed) in (0, len(traits)):
         icc += f", ICC({2 if crossed else 1},k),"
@@ -117,6 +91,7 @@ def for_methods(results: Results) -> Iterator[str]:
         "face_by_rater_share": "The share due to their interaction",
         "icc_mean": icc,
         "alpha": "Cronbach's (1951) alpha",
+        "reliability": "The reliability of the mean ratings in this design",
     }
     for name, lead in leads.items():
         if having := {trait: own for trait, own in traits.items() if written(own, name)}:

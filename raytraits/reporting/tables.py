@@ -5,7 +5,14 @@ from typing import Any
 from raytraits.data.text import loose_id
 from raytraits.reporting.licences import learners, terms_of
 from raytraits.reporting.plot_data import mean_predictions
-from raytraits.results.answer import METRIC_NAMES, label, of_training, score_name, what_was_selected
+from raytraits.results.answer import (
+    METRIC_NAMES,
+    RELIABILITY,
+    label,
+    of_training,
+    score_name,
+    what_was_selected,
+)
 from raytraits.results.summary import Results
 from raytraits.results.text_table import TextTable, cell
 from raytraits.results.trait_table import WITHIN_FOLDS
@@ -37,16 +44,11 @@ def score_tables(results: Results, task: str) -> list[TextTable]:
     rows = [[arm, *(cell(own.get((metric, t))) for t in traits)] for arm, own in arms.items()]
     first = next(iter(arms.values()))
     if any((CEILING, trait) in first for trait in traits):
-        rows.append([CEILING, *(cell(first.get((CEILING, trait))) for trait in traits)])
+        rows.append([RELIABILITY, *(cell(first.get((CEILING, trait))) for trait in traits)])
     remark = 'The row "floor" is the level of chance: it guesses the same for every face.'
     if SELECTED in arms:
         remark += f" {what_was_selected(study, results.trials, task)}"
         remark += " It is the score to report for trying all arms and keeping the best."
-    if unknown := [t for t in results.stored.traits_of_unknown_raters if (CEILING, t) in first]:
-        remark += (
-            f" The ceiling for {', '.join(unknown)} was estimated without knowing who gave each "
-            "rating. It is a lower bound, provided that nobody rated a face twice."
-        )
     title = f"Out-of-fold {score_name(study, task)}, with 95% intervals"
     starts = range(0, len(traits), MOST_COLUMNS)
     return [
@@ -204,9 +206,9 @@ def data_table(results: Results) -> TextTable:
 
 def rows_table(results: Results) -> TextTable:
     rows = [
-        [name, one["table"], one["reason"], one["examples"], f"{one['rows']:,}"]
+        [name, one["table"], one["reason"], one["first"], f"{one['rows']:,}"]
         for name, about in results.stored.provenance["datasets"].items()
-        for one in about.get("rows", [])  # results of the first release have none
+        for one in about["rows"]
     ]
-    header = ["data set", "table", "used, or why not", "rarest values, or first rows", "rows"]
+    header = ["data set", "table", "used, or why not", "first rows", "rows"]
     return TextTable("What became of each row of ratings", header, rows, text_columns=4)

@@ -8,7 +8,7 @@ from raytraits.results.csv_files import write_csv
 from raytraits.results.summary import Results
 
 TABLES = ("scores", "comparisons", "subgroups")
-IF_ANY = ("beyond_subgroups", "rater_groups", "raters")
+IF_ANY = ("beyond_subgroups", "rater_groups")
 REPORT, CARD, WITH_FACES = "report.html", "model-card.md", "report-with-faces.html"
 
 
@@ -28,9 +28,10 @@ def write_up(results: Results, photos: Path | None = None) -> None:
         for table in TABLES:
             write_csv(getattr(results, table), draft / f"{table}.csv")
         for table in IF_ANY:
-            # A raters.csv that the study stored is a source of the report, and stays as it is.
-            if len(rows := getattr(results, table)) and rows is not results.stored.raters:
+            if len(rows := getattr(results, table)):
                 write_csv(rows, draft / f"{table}.csv")
+        if len(results.raters) and not (results.folder / "raters.csv").exists():
+            write_csv(results.raters, draft / "raters.csv")  # which a migration has computed
         if found := results.explanation:
             write_csv(found.explanations, draft / "explanations.csv")
             write_csv(found.scores, draft / "explanation_scores.csv")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from raytraits.models.base import in_words
 from raytraits.results.stored import Stored
+from raytraits.results.text_table import cell
 from raytraits.statistics.comparisons import CLEAR
 from raytraits.statistics.metrics import HEADLINE
 from raytraits.statistics.scores import MEAN
@@ -17,6 +18,7 @@ FLOOR_NAMES = {"regression": "the mean rating", "classification": "the majority 
 # The answer names a subgroup column that has this much R² in common with the model, and this
 # share of the model's R².
 LEAST_OVERLAP, MUCH = 0.05, 1 / 3
+RELIABILITY = "reliability"  # what a reader sees for the metric `ceiling`, which a model can pass
 MOST_NAMED = 3  # traits in one sentence
 
 
@@ -69,11 +71,10 @@ def how_well(stored: Stored, scores: pd.DataFrame, comparisons: pd.DataFrame, ta
     exceptions = f", though not for {in_words(weak)}" if weak else ""
     return (
         f"For {unseen} it had not seen, {subject} predicts the ratings of {traits} "
-        f"{METRIC_NAMES[task]} of {own['value']:z.2f} (95% interval {own['low']:z.2f} to "
-        f"{own['high']:z.2f}). "
+        f"{METRIC_NAMES[task]} of {_with_interval(own)}. "
         f"By a paired test, that is {'clearly' if better else 'not clearly'} better than "
         f"guessing {FLOOR_NAMES[task]} ({floor['value']:z.2f}){exceptions}.{caveat}"
-    ) + _about_ceiling(stored, scores[scores.task == task])
+    ) + _about_reliability(scores[scores.task == task])
 
 
 def from_subgroups(gains: pd.DataFrame, task: str) -> Iterator[str]:
@@ -84,11 +85,7 @@ def from_subgroups(gains: pd.DataFrame, task: str) -> Iterator[str]:
     for column, own in named.groupby("subgroup", sort=False):
         rows = own[:MOST_NAMED].to_dict("records")
         alone = [f"{row['alone']:.2f} for {row['trait']}" for row in rows]
-        added = [
-            f"{row['added']:z.2f} for {row['trait']} ({'' if place else '95% interval '}"
-            f"{row['added_low']:z.2f} to {row['added_high']:z.2f})"
-            for place, row in enumerate(rows)
-        ]
+        added = [f"{_with_interval(row, 'added')} for {row['trait']}" for row in rows]
         yield f"{lead} only {column} gives {METRIC_NAMES[task]} of {in_words(alone)}."
         yield f"To that, the model adds {in_words(added)}."
         lead = "Knowing"
@@ -136,19 +133,24 @@ def _headlines(scores: pd.DataFrame, task: str) -> dict[Any, Any]:
 def _near_floor(scores: pd.DataFrame, task: str, arm: tuple[str, str]) -> list[str]:
     """Return the traits whose interval reaches down to the floor, or to 0."""
     rows = scores[(scores.task == task) & (scores.metric == HEADLINE[task])]
-    own = rows[(rows.model == arm[0]) & (rows.regime == arm[1])].set_index("trait").low
+    own = rows[(rows.model == arm[0]) & (rows.regime == arm[1])].set_index("trait")
+    low = own.low.fillna(own.value)
     floor = rows[rows.regime == FLOOR].set_index("trait").value
-    return [str(trait) for trait in own.index.drop(MEAN) if not own[trait] > max(0, floor[trait])]
+    return [str(trait) for trait in own.index.drop(MEAN) if not low[trait] > max(0, floor[trait])]
 
 
-def _about_ceiling(stored: Stored, scores: pd.DataFrame) -> str:
-    ceiling = scores.value[(scores.metric == CEILING) & (scores.trait == MEAN)]
-    if ceiling.empty:
-        return ""
-    if not (value := ceiling.iloc[0]) > 0:
-        return " The raters agree too little for a ceiling to be estimated."
-    verb = "is at least" if stored.traits_of_unknown_raters else "is"
-    return f" The ceiling, the best R² that the raters' agreement allows, {verb} {value:.2f}."
+def _about_reliability(scores: pd.DataFrame) -> str:
+    rows = scores[(scores.metric == CEILING) & (scores.trait == MEAN)].to_dict("records")
+    return f" The mean ratings have a reliability of {_with_interval(rows[0])}." if rows else ""
+
+
+def _with_interval(row: dict[Any, Any], name: str = "") -> str:
+    return (
+        cell(row, "z.2f", name)
+        .replace("[", "(95% interval ")
+        .replace(", ", " to ")
+        .replace("]", ")")
+    )
 
 
 def _clearly_better(comparisons: pd.DataFrame, task: str, first: Any, second: Any) -> bool:

@@ -20,7 +20,7 @@ def write_checksums(folder: Path, tables: Iterable[str], about: Mapping[str, obj
 
 def require_unchanged(folder: Path) -> None:
     """Refuse changed cells. New columns, quotes and line ends do no harm, and pass."""
-    if not (folder / FILE).exists():  # as in the first release's results
+    if not (folder / FILE).exists():
         return
     with plain_errors(folder / FILE) as path:
         written = json.loads(path.read_bytes())["tables"].items()

@@ -18,6 +18,7 @@ from raytraits.own_files import Receipts, updating
 from raytraits.progress import Progress
 from raytraits.results.answer import MOST_NAMED
 from raytraits.results.format import FORMAT_VERSION, plain_errors, require_known_format
+from raytraits.results.migration import migrated_explanation
 from raytraits.results.text_table import cell
 
 FILE = "explanation.json"
@@ -107,7 +108,7 @@ class Explanation:
     def _named_cues(self, trait: str) -> Iterator[str]:
         attributes = f"{'other ' if self.leaves_out_own(trait) else ''}predicted attributes"
         kinds = [("measure", "measures", ""), ("attribute", attributes, "perceived")]
-        sensitive = self.about.get("sensitive", SENSITIVE)
+        sensitive = self.about["sensitive"]
         for kind, noun, word in kinds:
             clear = [
                 one
@@ -117,12 +118,7 @@ class Explanation:
             if cues := [one for one in clear if one["name"] not in sensitive][:MOST_NAMED]:
                 how = "most" if cues == clear[: len(cues)] else "clearly"
                 yield f"Of the {noun}, the ratings go {how} with {_listed(cues, word, 'r = ')}."
-            if self.subgroups and (lost := [one for one in cues if not one["within_clear"]]):
-                named = _listed([one | {"value": one["within"]} for one in lost], word, "r = ")
-                yield (
-                    f"Within the subgroups of {self.subgroups}, this is no longer clear for "
-                    f"{named}, so differences between the subgroups may account for it."
-                )
+            yield from self._within_subgroups(cues, word) if self.subgroups else ()
         totals = self.totals(trait)
         model = totals.get(MODEL, totals[WHOLE])
         if (own := totals.get("attributes")) and model["low"] > 0:
@@ -130,6 +126,23 @@ class Explanation:
                 f"The {attributes} alone reach an R² of {cell(own, 'z.2f')}, beside the model's "
                 f"{model['value']:.2f}."
             )
+
+    def _within_subgroups(self, cues: list[dict[Any, Any]], word: str) -> Iterator[str]:
+        """A cue that merely stops being clear is not named, since any column can do that."""
+        turned, weaker = [], []
+        for one in cues:
+            ends = one["within_low"] / one["value"], one["within_high"] / one["value"]
+            if all(end < 0 for end in ends):
+                turned.append(one | {"value": one["within"]})
+            elif all(end < 1 for end in ends):
+                weaker.append(one | {"value": one["within"]})
+        lead = f"Within the subgroups of {self.subgroups}, the ratings go"
+        if turned:
+            yield f"{lead} the opposite way with {_listed(turned, word, 'r = ')}."
+        if weaker:
+            yield f"{lead} clearly less with {_listed(weaker, word, 'r = ')}."
+        if turned or weaker:
+            yield "So the overall correlation comes at least in part from how the subgroups differ."
 
     def leaves_out_own(self, trait: str) -> bool:
         """Whether one of the attributes is this very trait."""
@@ -197,6 +210,7 @@ def load_explanation(folder: Path) -> Explanation | None:
         return None
     with plain_errors(folder / FILE) as path:
         require_known_format(content := json.loads(path.read_bytes()), path)
+        content = migrated_explanation(content)
         cues, scores = (
             pd.DataFrame(content[name]).fillna(math.nan).infer_objects()
             for name in ("explanations", "scores")

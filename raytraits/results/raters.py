@@ -1,6 +1,7 @@
 """Puts raters.csv into tables and words."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -46,7 +47,7 @@ def in_brief(raters: pd.DataFrame) -> TextTable:
     """What `check` shows."""
     names = ["raters_per_face", "reliability", *NEEDED]
     title = "Raters, the reliability of their means, and how many a face would need"
-    return _table(raters, title, names, about_unusual(raters))
+    return _table(raters, title, names, " ".join([*about_panels(raters), about_unusual(raters)]))
 
 
 def shares_table(raters: pd.DataFrame) -> TextTable:
@@ -74,8 +75,8 @@ def agreement_table(raters: pd.DataFrame) -> TextTable:
 
 def needed_table(raters: pd.DataFrame) -> TextTable:
     remark = (
-        "The reliability of the mean ratings is the ceiling on R². The last two columns say how "
-        "many raters each face would need, if faces were shared among raters as in this study."
+        "The last two columns say how many raters each face would need for that reliability of "
+        "the mean ratings, if faces were shared among raters as in this study."
     )
     names = ["raters_per_face", "reliability", *NEEDED]
     return _table(raters, "How many raters are needed", names, remark)
@@ -97,6 +98,25 @@ def about_unusual(raters: pd.DataFrame) -> str:
         "any out, list them under leave_out_raters."
     )
     return " ".join([*findings, listed]) if findings else ""
+
+
+def about_panels(raters: pd.DataFrame) -> Iterator[str]:
+    """Say which traits were rated by panels that saw different faces, and what follows from it."""
+    designs: dict[str, dict[str, str]] = {}
+    for trait, own in by_trait(raters).items():
+        if (count := value(own, "panels")) > 1:
+            shared = "no face" if value(own, "separate_panels") >= count else "few faces or raters"
+            chance = "all" if (share := value(own, "chance_gap")) > 0.995 else f"{share:.0%}"
+            design = f"{count:,.0f} panels of raters that share {shared}"
+            designs.setdefault(design, {})[trait] = chance
+    for design, shares in designs.items():
+        named = in_words([f"{share} for {trait}" for trait, share in shares.items()])
+        yield (
+            f"The ratings of {in_words(list(shares))} come from {design}. Their means can differ "
+            "because of who happened to be in each, and a model can learn that as a difference "
+            "between faces. So the scores give no credit for the part of that difference which "
+            f"chance could explain ({named})."
+        )
 
 
 def pairs_table(raters: pd.DataFrame) -> TextTable:

@@ -1,18 +1,22 @@
 """Reads what a study stored. All scores, figures and MLflow runs can be made again from this."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from raytraits.data.ratings.matching import COUNT, NOISE, VARIANCE
 from raytraits.errors import RaytraitsError
+from raytraits.files import digest
 from raytraits.results.checksums import require_unchanged
 from raytraits.results.csv_files import read_csv
 from raytraits.results.format import plain_errors, require_known_format
 from raytraits.results.history import History, load_history
+from raytraits.results.migration import migrated
+from raytraits.statistics.panels import Panels
 from raytraits.statistics.scores import ARM
 from raytraits.study.reading import load_study
 from raytraits.study.schema import Study
@@ -45,42 +49,28 @@ class Stored:
     predictions: pd.DataFrame
     trials: pd.DataFrame
     weights: pd.DataFrame  # empty without a model on landmarks
-    raters: pd.DataFrame = field(default_factory=pd.DataFrame)
-    rater_group_means: pd.DataFrame = field(default_factory=pd.DataFrame)
-    learning_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
+    raters: pd.DataFrame
+    rater_group_means: pd.DataFrame
+    learning_curve: pd.DataFrame
 
     @property
     def target_faces(self) -> pd.DataFrame:
         """The target's photos that were kept, indexed by image."""
         return kept_faces(self.faces, self.study.target)
 
-    @property
-    def traits_of_unknown_raters(self) -> list[str]:
-        """The traits whose ceiling is a lower bound, because the raters were not identified."""
-        faces = self.target_faces
-        return [
-            trait
-            for trait in self.study.traits
-            if NOISE + trait not in faces
-            and VARIANCE + trait in faces
-            and faces[VARIANCE + trait].notna().any()
-        ]
+    @cached_property
+    def panels(self) -> Panels:
+        return Panels.of(self.target_faces, self.raters)
 
-    def with_noise(self) -> pd.DataFrame:
-        """Return the predictions with each mean rating's squared standard error, if known."""
-        faces, noise = self.target_faces, pd.Series(float("nan"), self.predictions.index)
-        for trait in self.study.traits:
-            if NOISE + trait in faces:
-                squared_error = faces[NOISE + trait]
-            elif COUNT + trait in faces:
-                count, variance = faces[COUNT + trait], faces[VARIANCE + trait]
-                # A face with only one rating gets the mean variance of the other faces.
-                squared_error = variance.fillna(variance.mean()) / count
-            else:
-                continue
-            rows = self.predictions.trait == trait
-            noise[rows] = self.predictions.image[rows].map(squared_error)
-        return self.predictions.assign(noise=noise)
+    def are_its_photos(self, dataset: str, checksum_of: Callable[[str], str | None]) -> bool:
+        """Tell whether each photo that was kept has the content that it had in the study."""
+        images = kept_faces(self.faces, dataset).index
+        then = self.provenance["datasets"][dataset]["photos_sha256"]
+        return bool(then == photos_digest(images, map(checksum_of, images)))
+
+
+def photos_digest(images: Iterable[str], checksums: Iterable[str | None]) -> str:
+    return digest(list(images), list(checksums))
 
 
 def kept_faces(faces: pd.DataFrame, dataset: str) -> pd.DataFrame:
@@ -101,7 +91,7 @@ def load_stored(results: str | Path) -> Stored:
     faces = _read(folder / "faces.csv", FACE_TEXTS, FACE_COLUMNS)
     trials = _read(folder / "trials.csv", FIT_TEXTS, ARM)
     optional = {
-        name: _read(path, FIT_TEXTS, columns) if path.exists() else pd.DataFrame()
+        name: _read(path, FIT_TEXTS, columns) if path.exists() else pd.DataFrame(columns=columns)
         for name, columns in OPTIONAL.items()
         for path in [folder / f"{name}.csv"]
     }
@@ -116,7 +106,8 @@ def load_stored(results: str | Path) -> Stored:
         if predictions.note.iloc[-1] == "":
             raise ValueError("its last row is cut off")
     require_unchanged(folder)
-    return stored
+    with plain_errors(folder / "provenance.json"):
+        return migrated(stored)
 
 
 def _read(path: Path, texts: str, columns: list[str]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The tables of a finished study, and how a terminal shows them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +11,14 @@ from rich.text import Text
 
 from raytraits.results import answer
 from raytraits.results.explanation import Explanation, load_explanation
+from raytraits.results.raters import about_panels
 from raytraits.results.stored import Stored
 from raytraits.results.text_table import TextTable
 from raytraits.results.trait_table import WITHIN_FOLDS, trait_table
 from raytraits.statistics.comparisons import compare
 from raytraits.statistics.metrics import HEADLINE
-from raytraits.statistics.raters import by_rater_group, describe_raters
-from raytraits.statistics.scores import MEAN, score
+from raytraits.statistics.raters import by_rater_group
+from raytraits.statistics.scores import ARM, MEAN, score
 from raytraits.statistics.subgroups import beyond_subgroups, by_subgroup
 from raytraits.study.schema import CEILING, FLOOR, SELECTED, Study
 
@@ -32,16 +34,16 @@ class Results:
     comparisons: pd.DataFrame
     subgroups: pd.DataFrame
     beyond_subgroups: pd.DataFrame
+    credited: pd.DataFrame  # the predictions as they are scored, without chance gaps between panels
 
-    @cached_property
+    @property
     def raters(self) -> pd.DataFrame:
-        """The rows of raters.csv. Without that file, those that faces.csv alone can give."""
-        return _raters(self.stored)
+        return self.stored.raters
 
     @cached_property
     def rater_groups(self) -> pd.DataFrame:
         """How well each arm predicts the mean ratings of each group of raters."""
-        scores = by_rater_group(self.predictions, self.stored.rater_group_means)
+        scores = by_rater_group(self.credited, self.stored.rater_group_means)
         return scores.assign(note=self.study.short_notice)
 
     @cached_property
@@ -119,9 +121,12 @@ class Results:
         return trait_table(self.stored, self.scores, task)
 
     def _how_well(self, task: str) -> str:
-        _, gains = self.of_leading_arm(self.beyond_subgroups, task)
         overall = answer.how_well(self.stored, self.scores, self.comparisons, task)
-        return " ".join([overall, *answer.from_subgroups(gains, task)])
+        return " ".join([overall, *about_panels(self.raters), *self.from_subgroups(task)])
+
+    def from_subgroups(self, task: str) -> Iterator[str]:
+        """Name the subgroup columns that account for much of the score."""
+        return answer.from_subgroups(self.of_leading_arm(self.beyond_subgroups, task)[1], task)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         study = self.study
@@ -148,35 +153,27 @@ class Results:
 
 
 def analyse(stored: Stored) -> Results:
-    predictions = stored.predictions
+    predictions, faces = stored.panels.credited(stored.predictions), stored.target_faces
     tables = (
-        _with_raters_interval(score(stored.with_noise()), _raters(stored)),
+        _with_reliability(score(predictions), stored),
         compare(predictions),
-        by_subgroup(predictions, stored.target_faces),
-        beyond_subgroups(predictions, stored.target_faces),
+        by_subgroup(predictions, faces),
+        beyond_subgroups(stored.predictions, faces, stored.panels),
     )
-    return Results(stored, *(table.assign(note=stored.study.short_notice) for table in tables))
+    noted = [table.assign(note=stored.study.short_notice) for table in tables]
+    return Results(stored, noted[0], noted[1], noted[2], noted[3], predictions)
 
 
-def _raters(stored: Stored) -> pd.DataFrame:
-    if len(stored.raters):
-        return stored.raters
-    found = describe_raters(stored.traits_of_unknown_raters, stored.target_faces, {})
-    return found.table.assign(note=stored.study.short_notice)
-
-
-def _with_raters_interval(scores: pd.DataFrame, raters: pd.DataFrame) -> pd.DataFrame:
-    """Give each ceiling the interval of its reliability, which allows for sampling raters too."""
-    own = raters[(raters.measure == "reliability") & (raters.group == "")].set_index("trait")
-    traits, ends = scores.trait[scores.metric == CEILING], ["low", "high"]
-    if len(named := traits[traits != MEAN].unique()) == 1:
-        traits = traits.replace(MEAN, named[0])
-    traits = traits[traits.isin(own.dropna(subset=ends).index)]
-    scores = scores.copy()
-    scores.loc[traits.index, ends] = own.loc[traits, ends].to_numpy(float)
-    # A reliability that is estimated below 0 counts as 0 there, and its interval starts at 0.
-    scores.loc[traits.index, "value"] = scores.value.clip(lower=0)
-    return scores
+def _with_reliability(scores: pd.DataFrame, stored: Stored) -> pd.DataFrame:
+    """Give each regressor the rows `ceiling`, which hold the reliabilities of raters.csv."""
+    raters, numbers = stored.raters, ["value", "low", "high"]
+    own = raters[(raters.measure == "reliability") & (raters.group == "")][["trait", *numbers]]
+    if len(own) == len(stored.study.traits):
+        # Raters are often shared, so the traits' errors are taken to go together.
+        own = pd.concat([own, own[numbers].mean(skipna=False).to_frame().T.assign(trait=MEAN)])
+    arms = scores.loc[scores.task == "regression", ARM].drop_duplicates()
+    rows = arms.merge(own.assign(metric=CEILING), how="cross")
+    return pd.concat([scores, rows], ignore_index=True) if len(rows) else scores
 
 
 def _arms_table(study: Study, scores: pd.DataFrame, task: str) -> TextTable:
@@ -187,7 +184,9 @@ def _arms_table(study: Study, scores: pd.DataFrame, task: str) -> TextTable:
         for arm, rows in headline.groupby(["model", "regime"], sort=False)
     }
     traits, lines = [*headline.trait[headline.trait != MEAN].unique(), MEAN], []
-    for name, rows in arms.items() if ceiling.empty else [*arms.items(), (CEILING, ceiling)]:
+    for name, rows in (
+        arms.items() if ceiling.empty else [*arms.items(), (answer.RELIABILITY, ceiling)]
+    ):
         numbers = rows.set_index("trait").reindex(traits)[["value", "low", "high"]]
         cells = numbers.map("{:z.3f}".format).mask(numbers.isna(), "n/a")
         lines.append([name, *cells.value, f"{cells.low[MEAN]}, {cells.high[MEAN]}"])

@@ -1,5 +1,6 @@
 """The table that the report and the terminal open with: each trait's scores, and their limits."""
 
+import math
 from typing import Any
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from raytraits.results.answer import (
     FLOOR_NAMES,
     METRIC_NAMES,
+    RELIABILITY,
     label,
     leading_arm,
     of_training,
@@ -30,6 +32,10 @@ WITHIN_FOLDS = {
     f"differs from the {name} of all predictions pooled."
     for task, (_, name) in SECOND.items()
 }
+ABOUT_RELIABILITY = (
+    "The reliability is the share of the variance in mean ratings that other raters would "
+    "reproduce. A model can score above it by learning the taste of these particular raters."
+)
 UNSEEN = {
     "person": "Each photo is predicted by a model that was trained without that person.",
     "photo": "Each photo is predicted by a model that was trained without it, but that may have "
@@ -48,11 +54,7 @@ def trait_table(stored: Stored, scores: pd.DataFrame, task: str) -> TextTable:
     for trait in [*study.traits, MEAN] if len(study.traits) > 1 else study.traits:
         row = [trait, *(cell(own.get((name, trait)), "z.2f") for name in (metric, second))]
         row.append(cell({"value": floor[metric, trait]["value"]}, "z.2f"))
-        if (ceiling := ceilings.get(trait, 0)) > 0:
-            share = own[metric, trait]["value"] / ceiling
-            row += [f"{ceiling:.2f}", cell({"value": max(share, 0)}, ".0%")]
-        elif ceilings:
-            row += ["", ""]
+        row += [cell({"value": ceilings.get(trait, math.nan)}, ".2f")] if ceilings else []
         rows.append(row)
     header = ["trait", METRIC_NAMES[task], second_name, FLOOR]
     remark = (
@@ -60,10 +62,8 @@ def trait_table(stored: Stored, scores: pd.DataFrame, task: str) -> TextTable:
         f"Brackets hold 95% intervals. The floor is the score for guessing {FLOOR_NAMES[task]}."
     )
     if ceilings:
-        header += [CEILING, "% of ceiling"]
-        remark += " The ceiling is the best R² that the raters' agreement allows."
-        if set(stored.traits_of_unknown_raters) & set(ceilings):
-            remark += " It is a lower bound where the table does not say who gave each rating."
+        header.append(RELIABILITY)
+        remark += f" {ABOUT_RELIABILITY}"
     title = f"{task.title()}: out-of-fold {score_name(study, task)}"
     if sum(one.task == task for one in study.arms) > 1:
         title += of_training(label(study, *arm))

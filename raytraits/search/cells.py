@@ -45,7 +45,7 @@ def plan_folds(study: Study, groups: Groups, ratings: Floats) -> list[Fold]:
     splits = {
         FoldId(repeat, number): split
         for repeat in range(study.repeats)
-        for number, split in enumerate(outer_folds(groups, study.folds, study.seed + repeat))
+        for number, split in enumerate(outer_folds(groups, study.folds, study.seed, repeat))
     }
     for fold, (training, test) in splits.items():
         known = ratings[training]

@@ -13,6 +13,7 @@ from raytraits.models.settings import Task
 from raytraits.search.cells import Cell
 from raytraits.search.selection import select
 from raytraits.statistics.folds import Floats, Fold, FoldId, Groups
+from raytraits.statistics.panels import Panels
 from raytraits.statistics.scores import ARM, score
 from raytraits.study.schema import FLOOR, SELECTED, Arm, Study
 
@@ -80,7 +81,7 @@ class Collector:
     def _selected(self, task: Task, fold: Fold) -> Arm | None:
         return select([self.judged(arm, fold.id) for arm in self._study.arms if arm.task == task])
 
-    def learning_curve(self) -> pd.DataFrame:
+    def learning_curve(self, panels: Panels) -> pd.DataFrame:
         """Score each closed-form arm by how many people it was trained on."""
         rows, failures = [], self.failures()
         people = round(np.mean([self._faces.group.iloc[f.training].nunique() for f in self._folds]))
@@ -90,7 +91,7 @@ class Collector:
             sizes |= {people: [self._tested(arm, fold) for fold in self._folds]} if sizes else {}
             for size, tested in sizes.items():
                 blocks = [self._rows(arm, *pair) for pair in zip(self._folds, tested, strict=True)]
-                scores = score(pd.concat(blocks, ignore_index=True), resamples=0)
+                scores = score(panels.credited(pd.concat(blocks, ignore_index=True)), resamples=0)
                 r2 = scores[scores.metric == "r2"]
                 pairs = zip(r2.trait, r2.value, strict=True)
                 rows += [(*astuple(arm), trait, size, value) for trait, value in pairs]

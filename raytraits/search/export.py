@@ -2,7 +2,7 @@
 
 import platform
 from collections import defaultdict
-from dataclasses import asdict, astuple
+from dataclasses import astuple
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
@@ -16,23 +16,24 @@ import pandas as pd
 from raytraits.data.faces import measures
 from raytraits.data.faces.copies import fingerprints
 from raytraits.data.faces.inspection import PREPARATION_VERSION
-from raytraits.files import digest
+from raytraits.data.ratings.labels import NO_PHOTO
 from raytraits.inference import bundle
 from raytraits.inference.looks import describe_looks
-from raytraits.models.fit import Outcome
+from raytraits.models.fit import Fit, Outcome
+from raytraits.models.readings import Embedding
 from raytraits.models.registry import dump_shape
 from raytraits.models.settings import PRUNING_GRACE, PRUNING_MARGIN
 from raytraits.prepare.face_set import FaceSet
 from raytraits.prepare.photo_store import patches_of
 from raytraits.results.folder import draft_of, put_in_place, write_stored
 from raytraits.results.history import ArmHistory
-from raytraits.results.stored import Stored, kept_faces
+from raytraits.results.stored import Stored, kept_faces, photos_digest
 from raytraits.search.cells import seen_people
 from raytraits.search.collector import Collector
 from raytraits.search.plan import Plan
 from raytraits.statistics.folds import FoldId
 from raytraits.statistics.margins import margins, unlearnt
-from raytraits.statistics.raters import describe_raters
+from raytraits.statistics.panels import Panels
 from raytraits.statistics.scores import ARM
 from raytraits.store.fits import LIBRARIES, METHOD_VERSION
 from raytraits.study.schema import FLOOR, Arm, Study
@@ -60,22 +61,20 @@ def write_results(
         chain = [(stage.name, stages[stage.job.key]) for stage in plan.chains[arm]]
         history[arm] = ArmHistory(key, chain, collector.results(arm))
     origin = {"study": name} | _provenance(plan, history, collector)
-    faces = plan.data.faces_table()
-    raters = describe_raters(
-        study.traits, kept_faces(faces, study.target), plan.data.target.single_ratings
-    )
+    faces, raters = plan.data.faces_table(), plan.data.raters
+    panels = Panels.of(kept_faces(faces, study.target), raters.table)
     tables = {
-        "faces": faces,
+        "faces": faces[faces.reason != NO_PHOTO],
         "predictions": collector.predictions(),
         "trials": collector.trials(),
         "weights": _weights(study, collector),
-        "learning_curve": collector.learning_curve(),
+        "learning_curve": collector.learning_curve(panels),
         "raters": raters.table,
         "rater_group_means": raters.group_means,
     }
     noted = {name: table.assign(note=study.short_notice) for name, table in tables.items()}
     with draft_of(folder := workspace.results(name)) as draft:
-        write_stored(stored := Stored(draft, study, origin, history, **noted))
+        write_stored(stored := Stored(draft, plan.data.shared_study, origin, history, **noted))
         _write_models(stored, collector, plan)
         return put_in_place(draft, folder, workspace)
 
@@ -92,11 +91,12 @@ def _provenance(plan: Plan, history: dict[Arm, ArmHistory], collector: Collector
         "failed_arms": {str(arm): cause for arm, cause in collector.failures().items()},
         "versions": versions,
         "method": {"preparation": PREPARATION_VERSION, "training": METHOD_VERSION},
-        "pruning": {"grace": PRUNING_GRACE, "margin": PRUNING_MARGIN},
+        "pruning": {"grace": PRUNING_GRACE, "margin": PRUNING_MARGIN, "against": "best"},
+        "arms_chosen_by": "arm_loss",
         "left_people_out": [model for model in plan.shapes if study.kind(model).leaves_people_out],
         "trial_faces": max(len(c.sample.rows) if c.sample else 0 for c in plan.trained_cells),
         "device": plan.device,
-        "precision": {c.arm.model: plan.first_job(c).fit.precision for c in plan.trained_cells},
+        "precision": {c.arm.model: _precision(plan.first_job(c).fit) for c in plan.trained_cells},
         "pretraining_workers": plan.stage_workers,
         "landmark_model_sha256": data.store.model_digest,
         "datasets": {name: _dataset(faces) for name, faces in data.sets.items()},
@@ -107,15 +107,23 @@ def _provenance(plan: Plan, history: dict[Arm, ArmHistory], collector: Collector
     }
 
 
+def _precision(fit: Fit) -> str:
+    """A frozen encoder's precision is the one that decides its head's numbers."""
+    return reads.precision if isinstance(reads := fit.shape.reads, Embedding) else fit.precision
+
+
 def _dataset(faces: FaceSet) -> dict[str, Any]:
     kept = faces.kept
     return {
         "drawn": faces.dataset.drawn is not None,
         "kept": len(kept),
-        "dropped": len(faces.faces) - len(kept),
-        "photos_sha256": digest(list(kept.image), [photo.content_digest for photo in kept.photo]),
+        "dropped": len(faces.photos) - len(kept),
+        "photos_sha256": photos_digest(kept.image, [one.content_digest for one in kept.photo]),
         "tables_sha256": faces.table_digests,
-        "rows": [asdict(one) for one in faces.row_account()],
+        "rows": [
+            {"table": one.table, "reason": one.reason, "rows": one.rows, "first": one.first_rows}
+            for one in faces.row_account()
+        ],
     }
 
 

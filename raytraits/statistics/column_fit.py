@@ -1,4 +1,4 @@
-"""Predicts ratings out of fold from a subgroup column, alone or with a model's predictions."""
+"""Predicts ratings out of fold from columns of numbers, alone or with a model's predictions."""
 
 import numpy as np
 import pandas as pd
@@ -20,33 +20,50 @@ def from_column(rows: pd.DataFrame, design: pd.DataFrame, with_model: bool = Fal
         if not (training := (repeats == repeat) & ~test).any():
             continue
         known = inputs[training], ratings[training], model[training], folds[training]
-        part = model * (_model_weight(*known) if with_model else 0)
+        count = len(set(people[training]))
+        part = model * (_model_weight(*known, count) if with_model else 0)
         rest, centre = (ratings - part)[training], inputs[training].mean(0)
-        weights = _ridge(inputs[training] - centre, rest - rest.mean(), len(set(people[training])))
+        weights = _ridge(inputs[training] - centre, rest - rest.mean(), count)
         predicted[test] = part[test] + rest.mean() + (inputs[test] - centre) @ weights
     return predicted
 
 
-def _model_weight(inputs: Floats, ratings: Floats, model: Floats, folds: Floats) -> float:
-    """The slope of the ratings on the predictions, among faces alike in column and fold.
+def _model_weight(
+    inputs: Floats, ratings: Floats, model: Floats, folds: Floats, people: int
+) -> float:
+    """The slope of the ratings on the predictions, in a ridge regression on the columns too.
 
     These predictions come from models that saw the test fold's ratings. Differences between
     folds, or a negative slope, could give those ratings away, so neither is used.
     """
-    others = np.column_stack([inputs, folds[:, None] == np.unique(folds)])
-    own = model - others @ np.linalg.lstsq(others, model, 1e-10)[0]
-    return float(np.clip(own @ ratings / (own @ own), 0, 1)) if own.var() > LEAST_VARIANCE else 0
+    table = pd.DataFrame(np.column_stack([ratings, model, inputs]))
+    within = (table - table.groupby(folds).transform("mean")).to_numpy()
+    pair, (left, sizes, _) = within[:, :2], np.linalg.svd(within[:, 2:], full_matrices=False)
+    if pair[:, 1].var() <= LEAST_VARIANCE:
+        return 0
+    along, strength = left.T @ pair, sizes**2 * people / len(ratings)
+    # (penalties, 2, 2): the products of ratings and predictions that the columns leave
+    rest = pair.T @ pair - np.einsum("pk,ki,kj->pij", _kept(strength), along, along)
+    slopes = (rest[:, 0, 1] / rest[:, 1, 1].clip(min=LEAST_VARIANCE)).clip(0, 1)
+    unexplained = rest[:, 0, 0] - 2 * slopes * rest[:, 0, 1] + slopes**2 * rest[:, 1, 1]
+    return float(slopes[_likeliest(unexplained, strength, max(1, people - len(set(folds))))])
 
 
 def _ridge(inputs: Floats, ratings: Floats, people: int) -> Floats:
-    """Fit centred data, with the penalty that has the highest marginal likelihood.
-
-    The evidence is counted in people, since photos of one person are not independent.
-    """
+    """Fit centred data. The evidence is counted in people, whose photos are not independent."""
     left, sizes, right = np.linalg.svd(inputs, full_matrices=False)
     along, strength = left.T @ ratings, sizes**2 * people / len(ratings)
-    kept = strength / (strength + PENALTIES)
-    unexplained = (ratings @ ratings - kept @ along**2).clip(min=LEAST_VARIANCE)
-    cost = (people - 1) * np.log(unexplained) + np.log1p(strength / PENALTIES).sum(1)
-    weights: Floats = right.T @ (kept[cost.argmin()] * along / sizes.clip(min=LEAST_VARIANCE))
+    kept = _kept(strength)
+    best = _likeliest(ratings @ ratings - kept @ along**2, strength, people - 1)
+    weights: Floats = right.T @ (kept[best] * along / sizes.clip(min=LEAST_VARIANCE))
     return weights
+
+
+def _kept(strength: Floats) -> Floats:
+    return np.asarray(strength / (strength + PENALTIES))
+
+
+def _likeliest(unexplained: Floats, strength: Floats, freedom: int) -> int:
+    """Return the position of the penalty with the highest marginal likelihood."""
+    volume = np.log1p(strength / PENALTIES).sum(1)
+    return int((freedom * np.log(unexplained.clip(min=LEAST_VARIANCE)) + volume).argmin())

@@ -4,8 +4,9 @@ A trait's tests share one error rate. Half goes to its regions and half to its c
 each half is divided equally among its tests (Bonferroni).
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,17 @@ from scipy.special import stdtr, stdtrit
 from raytraits.data.faces.regions import ALONE, HIDDEN, REGIONS, Shown
 from raytraits.data.ratings.entries import SUBGROUP
 from raytraits.models.fit import Inputs, Rows
+from raytraits.statistics.column_fit import from_column
 from raytraits.statistics.comparisons import LEVEL
 from raytraits.statistics.folds import Floats, Fold, Groups
-from raytraits.statistics.metrics import RANGES, r2
-from raytraits.statistics.scores import WIDENING, resample_people, widened, with_interval
+from raytraits.statistics.intervals import (
+    difference,
+    of_r2,
+    resample_people,
+    spread_in_folds,
+    widening,
+)
+from raytraits.statistics.metrics import r2
 from raytraits.statistics.subgroups import FEWEST_PEOPLE, levels
 
 HALVES = 2
@@ -31,7 +39,7 @@ class Numbers:
     """Named numbers about each face, which involve no rating."""
 
     names: Sequence[str]
-    by_fold: Sequence[Inputs]  # (faces, names), as each fold's model is given them
+    values: Inputs  # (faces, names)
 
 
 def by_repeat(folds: Sequence[Fold], tested: Sequence[Any]) -> Floats:
@@ -53,30 +61,62 @@ def subgroups_of(faces: pd.DataFrame) -> pd.DataFrame:
 class Trait:
     """One trait's ratings. Its methods take predictions as (repeats, faces)."""
 
-    def __init__(self, ratings: Floats, groups: Groups, folds: Sequence[Fold]) -> None:
+    def __init__(
+        self,
+        ratings: Floats,
+        groups: Groups,
+        folds: Sequence[Fold],
+        chance_gaps: Callable[[Floats], Floats] = np.zeros_like,
+    ) -> None:
+        """`chance_gaps` gives the part of the rated faces' predictions that earns no credit."""
         self._ratings, self._rated, self._folds = ratings, ~np.isnan(ratings), folds
         self._person, counts = resample_people(pd.Series(groups[self._rated]))
-        self._weights, self._people = counts[:, self._person], counts.shape[1]
+        self._weights, self.people = counts[:, self._person], counts.shape[1]
+        self._chance_gaps = chance_gaps
 
     def r2(self, predictions: Floats) -> Floats:
         """Return the repeats' mean R² on the sample and on each resample of people."""
         truth = self._ratings[self._rated]
-        errors = np.sqrt(np.square(predictions[:, self._rated] - truth).mean(0))
+        credited = np.array([own - self._chance_gaps(own) for own in predictions[:, self._rated]])
+        errors = np.sqrt(np.square(credited - truth).mean(0))
         with np.errstate(invalid="ignore", divide="ignore"):
             return r2(truth, truth + errors, self._weights)
+
+    def score(self, predictions: Floats, name: str = "") -> Row:
+        truth, own = np.tile(self._ratings[self._rated], len(predictions)), np.s_[:, self._rated]
+        spread = spread_in_folds(truth, predictions[own].ravel(), self._fold_of[own].ravel())
+        return _named(of_r2(self.r2(predictions), self.people, spread), name)
 
     def regions(self, predictions: Mapping[Shown, Floats]) -> Iterator[Row]:
         whole = self.r2(predictions[REGIONS])
         measured = [region for region in REGIONS if ALONE[region] in predictions]
         for region in measured:
-            alone = self.r2(predictions[ALONE[region]])
-            row = estimate(alone, limits=RANGES["r2"]) | self._above_zero(alone)
+            alone = predictions[ALONE[region]]
+            row = self.score(alone) | self._above_zero(self.r2(alone))
             yield {"kind": "region_alone", "name": region, **row}
         for region in measured:
-            loss = whole - self.r2(predictions[HIDDEN[region]])
+            rest = self.r2(predictions[HIDDEN[region]])
             # One model can be worse than another even if neither predicts anything.
-            row = estimate(loss) | self._above_zero(loss, whole)
+            row = _named(difference(whole, rest, self.people)) | self._above_zero(
+                whole - rest, whole
+            )
             yield {"kind": "region_hidden", "name": region, **row}
+
+    def together(self, values: Floats, model: Floats) -> Row:
+        """Score a ridge regression on these columns, and what the model's predictions add to it."""
+        columns = pd.DataFrame(values, dtype=float)
+        design = ((columns - columns.mean()) / columns.std().where(columns.nunique() > 1)).fillna(0)
+        repeat, image = np.nonzero(np.broadcast_to(self._rated, model.shape))
+        rows = pd.DataFrame(
+            {"repeat": repeat, "image": image, "position": np.tile(self._person, len(model))}
+            | {"fold": self._fold_of[repeat, image]}
+            | {"rating": self._ratings[image], "prediction": model[repeat, image]}
+        )
+        alone, both = np.full((2, *model.shape), np.nan)
+        alone[repeat, image] = from_column(rows, design)
+        both[repeat, image] = from_column(rows, design, with_model=True)
+        added = difference(self.r2(both), self.r2(alone), self.people)
+        return self.score(alone) | _named(added, "added")
 
     def correlates(
         self, kinds: Mapping[str, Numbers], predictions: Floats, subgroups: pd.DataFrame
@@ -84,9 +124,8 @@ class Trait:
         """Correlate each number with the ratings and the predictions, and score it on its own."""
         tests = HALVES * sum(len(numbers.names) for numbers in kinds.values())
         for kind, numbers in kinds.items():
-            pairs = list(zip(self._folds, numbers.by_fold, strict=True))
-            values = by_repeat(self._folds, [own[fold.test] for fold, own in pairs]).mean(0)
-            lines = by_repeat(self._folds, [self._straight_lines(*pair) for pair in pairs])
+            values = numbers.values
+            lines = by_repeat(self._folds, [self._straight_lines(f, values) for f in self._folds])
             rated, predicted = (
                 correlations(values[self._rated], other[self._rated], self._person, LEVEL / tests)
                 for other in (self._ratings, predictions.mean(0))
@@ -95,11 +134,17 @@ class Trait:
             for at, name in enumerate(numbers.names):
                 row = {"kind": kind, "name": name, **_named(rated[at, :3])}
                 row |= _verdict(rated[at, 3] * tests) | _named(predicted[at, :3], "predictions")
-                row |= estimate(self.r2(lines[..., at]), "r2", RANGES["r2"])
+                row |= self.score(lines[..., at], "r2")
                 if within is not None:
                     row |= _named(within[at, :3], "within")
                     row["within_clear"] = _verdict(within[at, 3] * tests)["clear"]
                 yield row
+
+    @cached_property
+    def _fold_of(self) -> Rows:
+        """(repeats, faces): the position of the fold that tests each face."""
+        tests = [np.full(len(fold.test), at) for at, fold in enumerate(self._folds)]
+        return by_repeat(self._folds, tests).astype(int)
 
     def _within(self, values: Floats, subgroups: pd.DataFrame, level: float) -> Floats:
         """Correlate what the subgroups leave of each column and of the ratings (a partial r)."""
@@ -127,16 +172,13 @@ class Trait:
 
     def _above_zero(self, *scores: Floats) -> Row:
         """Test whether all these scores are above 0."""
-        if np.isnan(scores[0][0]) or self._people < FEWEST_PEOPLE:
+        if np.isnan(scores[0][0]) or self.people < FEWEST_PEOPLE:
             return _verdict(np.nan)
-        t = min(one[0] / (WIDENING * np.nanstd(one[1:]) or np.inf) for one in scores)
-        return _verdict(stdtr(self._people - 1, -t) * HALVES * (len(ALONE) + len(HIDDEN)))
-
-
-def estimate(
-    resampled: Floats, name: str = "", limits: tuple[float, float] = (-np.inf, np.inf)
-) -> Row:
-    return _named(widened(with_interval(resampled), limits), name)
+        # The test is of no skill, so it takes the widening that such a model needs.
+        t = min(
+            one[0] / (widening(0, self.people) * np.nanstd(one[1:]) or np.inf) for one in scores
+        )
+        return _verdict(stdtr(self.people - 1, -t) * HALVES * (len(ALONE) + len(HIDDEN)))
 
 
 def correlations(

@@ -38,10 +38,14 @@ class Fold:
         return np.where(np.isnan(ratings), np.nan, ratings > self.thresholds + ROUNDING)
 
 
-def outer_folds(groups: Groups, folds: int, seed: int) -> Iterator[tuple[Rows, Rows]]:
+def outer_folds(
+    groups: Groups, folds: int, seed: int, repeat: int = 0
+) -> Iterator[tuple[Rows, Rows]]:
     """Yield the training and test positions of each fold."""
     from sklearn.model_selection import GroupKFold  # slow to import, and only planning needs it
 
+    if repeat:  # adding it to the seed would give the folds of another seed's first repeat
+        seed = int(np.random.SeedSequence(seed, spawn_key=[repeat]).generate_state(1)[0])
     yield from GroupKFold(folds, shuffle=True, random_state=seed).split(groups, groups=groups)
 
 

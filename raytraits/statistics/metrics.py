@@ -27,11 +27,12 @@ def pearson(
     """The mean of the folds' correlations, weighted by the standard deviation of their ratings.
 
     With equal weights, small folds would lower it. With pooled variances, the folds that overfit
-    the most would pull it below 0. A fold whose predictions are all the same counts as 0.
+    the most would pull it below 0. A fold whose predictions are all the same counts as 0,
+    but there is no correlation unless both vary in some fold.
     """
     faces, rated, guessed, shared = _moments(truth, predicted, weights, pairs)
     explained = (faces * shared / np.sqrt(np.where(guessed, guessed, np.inf))).sum(0)
-    scale = np.where(guessed.any(0), (faces * np.sqrt(rated)).sum(0), 0)
+    scale = np.where((rated * guessed).any(0), (faces * np.sqrt(rated)).sum(0), 0)
     return _ratio(explained, scale).clip(-1, 1)
 
 
@@ -49,7 +50,7 @@ def spread(truth: Floats, predicted: Floats, weights: Floats, pairs: Pairs | Non
 
 
 def reliability(means: Floats, noise: Floats, weights: Floats) -> Floats:
-    """The share of variance in mean ratings that is not raters' noise: the ceiling on R²."""
+    """The share of variance in mean ratings that is not raters' noise."""
     faces = weights.sum(1)
     variance: Floats = _variance(means, weights) * faces / (faces - 1)
     return 1 - mean(noise, weights) / variance

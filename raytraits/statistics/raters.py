@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 
 from raytraits.data.ratings.entries import COUNT, GROUP, VARIANCE
-from raytraits.data.ratings.noise import noise_of_means
 from raytraits.data.text import loose_id
 from raytraits.statistics import metrics
 from raytraits.statistics.folds import Floats
-from raytraits.statistics.scores import ARM, r2_and_pearson, resample_people, with_interval
+from raytraits.statistics.intervals import Estimate, resample_people, with_interval
+from raytraits.statistics.panels import PANEL, find_panels
+from raytraits.statistics.scores import ARM, r2_and_pearson
 from raytraits.statistics.subgroups import NOT_GIVEN, SCORES, levels
 from raytraits.statistics.unusual_raters import CONSTANT, DISAGREEING, unusual_raters
-from raytraits.statistics.variance import FEWEST_UNITS, Components, Estimate, one_way, two_way
+from raytraits.statistics.variance import FEWEST_UNITS, Components, one_way, two_way
 
 TARGETS = (0.8, 0.9)  # reliabilities, for which the number of raters is worked out
 FEWEST_FACES = 3
+NOISE = "noise:"  # in faces.csv
 COLUMNS = ["trait", "group", "measure", "value", "low", "high"]
 Measures = Iterator[tuple[str, Estimate]]
 
@@ -26,6 +28,7 @@ Measures = Iterator[tuple[str, Estimate]]
 @dataclass(frozen=True, eq=False)
 class Raters:
     table: pd.DataFrame  # raters.csv
+    by_face: pd.DataFrame  # by image: noise:<trait> and panel:<trait>, where raters are known
     group_means: pd.DataFrame  # trait, group, image, raters, rating
     unusual: pd.DataFrame  # a row for each trait and rater who stands out
 
@@ -39,26 +42,32 @@ def describe_raters(
     traits: Sequence[str], faces: pd.DataFrame, single_ratings: dict[str, pd.DataFrame]
 ) -> Raters:
     """`faces` has the kept photos' rows of faces.csv, and is indexed by image."""
-    rows, means, unusual = [], [], []
+    rows, means, unusual, by_face = [], [], [], pd.DataFrame(index=faces.index)
     person = pd.Series(pd.factorize(faces.person.map(loose_id), sort=True)[0], faces.index)
     # A variance of 0 leaves some measures undefined, and their cells empty.
     with np.errstate(invalid="ignore", divide="ignore"):
         for trait in traits:
             if trait in single_ratings:
                 ratings = _of_kept_faces(single_ratings[trait], person)
-                everyone = _Panel.of(ratings)
+                everyone = _Ratings.of(ratings)
                 unusual.append(odd := unusual_raters(everyone.cells).assign(trait=trait))
-                found = [("", *one) for one in (*everyone.measures(), *_count_unusual(odd))]
+                panel, gaps = find_panels(everyone.cells, everyone.parts)
+                counts = [*_count_unusual(odd), *((k, Estimate(v)) for k, v in gaps.items())]
+                found = [("", *one) for one in (*everyone.measures(), *counts)]
+                own = everyone.faces.set_axis(faces.index[everyone.faces.index])
+                by_face[NOISE + trait] = own.noise
+                if gaps:
+                    by_face[PANEL + trait] = pd.Series(panel, own.index, "Int64")
                 for column in ratings.columns[ratings.columns.str.startswith(GROUP)]:
                     groups = _groups(ratings, column)
                     found += _about_groups(groups, column.removeprefix(GROUP))
                     means += [
-                        own.faces.assign(
+                        group.faces.assign(
                             trait=trait,
                             group=group_name(column.removeprefix(GROUP), value),
-                            image=faces.index[own.faces.index],
+                            image=faces.index[group.faces.index],
                         )
-                        for value, own in groups.items()
+                        for value, group in groups.items()
                     ]
             elif COUNT + trait in faces:
                 summary = faces[[trait, COUNT + trait, VARIANCE + trait]].astype(float)
@@ -72,6 +81,7 @@ def describe_raters(
     table = pd.DataFrame(rows, columns=COLUMNS).replace(np.inf, np.nan).round(6)
     return Raters(
         table,
+        by_face.round(9),
         _joined(means, ["trait", "group", "image", "raters", "rating"]).round(6),
         _joined(unusual, ["trait", "rater", "reason", "faces", "correlation"]).round(3),
     )
@@ -91,14 +101,15 @@ def group_name(column: str, value: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class _Panel:
+class _Ratings:
     """The ratings of one trait by all raters, or by a group of them."""
 
     cells: pd.DataFrame  # a row for each face and rater who saw it
     faces: pd.DataFrame  # by image: person, mean rating, its noise, and counts
+    parts: Components | None  # None if the ratings are too few to split their variance
 
     @classmethod
-    def of(cls, ratings: pd.DataFrame) -> "_Panel":
+    def of(cls, ratings: pd.DataFrame) -> "_Ratings":
         pairs, by_face = ratings.groupby(["image", "rater"]), ratings.groupby("image")
         cells = pairs.agg(
             person=("person", "first"),
@@ -111,16 +122,17 @@ class _Panel:
             person=by_face.person.first(),
             raters=cells.groupby("image").size(),
             variance=cells.groupby("image").rating.var(),
-            noise=noise_of_means(ratings),
         )
-        return cls(cells, faces)
+        if not _can_be_split(faces):
+            return cls(cells, faces.assign(noise=np.nan), None)
+        parts = two_way(cells) or _one_way(faces.assign(ratings=faces.raters))
+        return cls(cells, faces.assign(noise=parts.noise_by_face), parts)
 
     def measures(self) -> Measures:
         yield "raters", Estimate(self.cells.rater.nunique())
         yield from _counts(self.faces)
-        if _can_be_split(self.faces):
-            parts = two_way(self.cells) or _one_way(self.faces.assign(ratings=self.faces.raters))
-            yield from _agreement(parts, self.faces)
+        if self.parts:
+            yield from _agreement(self.parts)
 
 
 def _of_kept_faces(ratings: pd.DataFrame, person: pd.Series) -> pd.DataFrame:
@@ -133,8 +145,7 @@ def _of_kept_faces(ratings: pd.DataFrame, person: pd.Series) -> pd.DataFrame:
 def _of_unknown_raters(faces: pd.DataFrame) -> Measures:
     yield from _counts(faces)
     if _can_be_split(faces):
-        noise = faces.variance.fillna(faces.variance.mean()) / faces.ratings
-        yield from _agreement(_one_way(faces), faces.assign(noise=noise))
+        yield from _agreement(_one_way(faces))
 
 
 def _counts(faces: pd.DataFrame) -> Measures:
@@ -152,7 +163,7 @@ def _one_way(faces: pd.DataFrame) -> Components:
     return one_way(means, counts, variances, faces.person.to_numpy())
 
 
-def _agreement(parts: Components, faces: pd.DataFrame) -> Measures:
+def _agreement(parts: Components) -> Measures:
     count = parts.raters_per_face
     # Perfect agreement leaves no rest, and nothing could be divided by it.
     rest = parts.rest.clip(min=metrics.LEAST_VARIANCE)
@@ -180,10 +191,8 @@ def _agreement(parts: Components, faces: pd.DataFrame) -> Measures:
     if parts.rater is not None:
         yield "alpha", parts.share(parts.face, rest / count, chance)
 
-    # The value is the ceiling of the scores, so that a report has one reliability for each trait.
-    ceiling = max(0, _reliability(faces, np.ones((1, len(faces))))[0])
-    in_means = rest / count + rater * parts.rater_in_means
-    yield "reliability", (reliability := parts.share(parts.face, in_means, chance, ceiling))
+    in_means = parts.noise.clip(min=metrics.LEAST_VARIANCE)
+    yield "reliability", (reliability := parts.share(parts.face, in_means, in_means[0]))
     for target in TARGETS:  # the Spearman-Brown formula
         factors = target / (1 - target) * (1 / np.array(reliability) - 1)
         value, high, low = np.ceil((count * factors).round(6)).clip(min=1)
@@ -199,7 +208,7 @@ def _count_unusual(unusual: pd.DataFrame) -> Measures:
     yield "disagreeing_raters", Estimate((unusual.reason == DISAGREEING).sum())
 
 
-def _groups(ratings: pd.DataFrame, column: str) -> dict[str, _Panel]:
+def _groups(ratings: pd.DataFrame, column: str) -> dict[str, _Ratings]:
     """Split the ratings by a column. A group that is small enough to recognise is left out."""
     codes, texts = pd.factorize(ratings[column].astype(str).fillna(""))
     ratings = ratings[["image", "person", "rater", "rating"]].assign(text=codes)
@@ -211,15 +220,15 @@ def _groups(ratings: pd.DataFrame, column: str) -> dict[str, _Panel]:
         value: ratings[np.isin(codes, named.index[named == value])] for value in sorted({*named})
     }
     return {
-        value: _Panel.of(rows)
+        value: _Ratings.of(rows)
         for value, rows in own.items()
         if value != NOT_GIVEN and rows.rater.nunique() >= FEWEST_UNITS
     }
 
 
-def _about_groups(groups: dict[str, _Panel], column: str) -> Iterator[tuple[str, str, Estimate]]:
-    for value, panel in groups.items():
-        yield from ((group_name(column, value), *one) for one in panel.measures())
+def _about_groups(groups: dict[str, _Ratings], column: str) -> Iterator[tuple[str, str, Estimate]]:
+    for value, group in groups.items():
+        yield from ((group_name(column, value), *one) for one in group.measures())
     for (first, one), (second, other) in combinations(groups.items(), 2):
         if len(shared := one.faces.index.intersection(other.faces.index)) < FEWEST_UNITS:
             continue
@@ -231,7 +240,7 @@ def _about_groups(groups: dict[str, _Panel], column: str) -> Iterator[tuple[str,
         limits = np.sqrt(_reliability(own, weights)) * np.sqrt(_reliability(theirs, weights))
         both = {"correlation": observed, "corrected_correlation": (observed / limits).clip(-1, 1)}
         for measure, values in both.items():
-            estimate = Estimate(*with_interval(values))
+            estimate = with_interval(values)
             yield group_name(column, first), f"{measure}:{second}", estimate
 
 

@@ -5,18 +5,21 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
-from raytraits.models.fit import Rows
 from raytraits.statistics.folds import Floats
-from raytraits.statistics.metrics import METRICS, RANGES, RANKING, WITHIN_FOLDS, mean, reliability
+from raytraits.statistics.intervals import (
+    RESAMPLES,
+    of_r2,
+    of_score,
+    resample_people,
+    spread_in_folds,
+    with_interval,
+)
+from raytraits.statistics.metrics import METRICS, RANGES, RANKING, WITHIN_FOLDS, mean
 from raytraits.statistics.pairs import Pairs
-from raytraits.study.schema import CEILING, FLOOR
+from raytraits.study.schema import FLOOR
 
 ARM = ["model", "task", "regime"]
 MEAN, ALL = "mean", "all"  # the rows that average the traits, and that take them as one vector
-RESAMPLES = 1000
-# A chance resemblance of two faces counts twice, because each trains the model that is tested on
-# the other. So a score's true variance is about twice what resampling people finds.
-WIDENING = 2**0.5
 
 
 def score(
@@ -24,23 +27,30 @@ def score(
 ) -> pd.DataFrame:
     """Return a row per arm, trait and metric, computed over all folds and averaged over repeats.
 
-    All arms get the same resamples. A `noise` column, the squared standard error of each
-    rating, adds the ceiling. `only` can name the metrics that are wanted.
+    All arms get the same resamples. `only` can name the metrics that are wanted.
     """
     person, counts = resample_people(predictions.group, resamples)
     rated = with_steady_floor(predictions.assign(position=person).dropna(subset="rating"))
     rows = []
     for (model, task, regime), arm in rated.groupby(ARM, sort=False):
         values: dict[tuple[str, str], list[Floats]] = {}
-        wanted = set(only or [*RANGES, CEILING]).difference(RANKING if regime == FLOOR else ())
+        wanted = set(only or RANGES).difference(RANKING if regime == FLOOR else ())
         for _, repeat in arm.groupby("repeat"):
             with np.errstate(invalid="ignore", divide="ignore"):
                 for metric, trait, resampled in _measure(str(task), repeat, counts, wanted):
                     values.setdefault((metric, trait), []).append(resampled)
-        for (metric, trait), repeats in values.items():
-            estimate = with_interval(np.mean(repeats, 0))
-            if metric in RANGES and regime != FLOOR:
-                estimate = widened(estimate, RANGES[metric])
+        means = {key: np.mean(repeats, 0) for key, repeats in values.items()}
+        traits = dict(iter(arm.groupby("trait", sort=False)))
+        people = pd.Series({trait: own.group.nunique() for trait, own in traits.items()})
+        spreads = pd.Series({trait: spread_of(own) for trait, own in traits.items()})
+        for (metric, trait), resampled in means.items():
+            count = people.get(trait, people.min())
+            if metric == "r2":
+                estimate = of_r2(resampled, count, spreads.get(trait, spreads.mean()))
+            elif regime == FLOOR:  # it fits nothing by chance
+                estimate = with_interval(resampled)
+            else:
+                estimate = of_score(metric, resampled, count, means.get(("r2", trait), [0])[0])
             rows.append((model, task, regime, trait, metric, *estimate))
     return pd.DataFrame(rows, columns=[*ARM, "trait", "metric", "value", "low", "high"])
 
@@ -74,28 +84,10 @@ def with_steady_floor(rated: pd.DataFrame) -> pd.DataFrame:
     return rated.assign(prediction=guesses)
 
 
-def resample_people(people: pd.Series, resamples: int = RESAMPLES) -> tuple[Rows, Floats]:
-    """Number the people, and count each one's draws per resample. Resample 0 is the sample."""
-    names, person = np.unique(people.to_numpy(str), return_inverse=True)
-    chances = np.full(len(names), 1 / len(names))
-    draws = np.random.default_rng(0).multinomial(len(names), chances, size=resamples)
-    return person, np.vstack([np.ones(len(names)), draws])
-
-
-def with_interval(values: Floats) -> tuple[float, float, float]:
-    """Return a metric's value on the sample, and the 95% interval of its resampled values."""
-    defined = values[1:][~np.isnan(values[1:])]
-    low, high = np.quantile(defined, [0.025, 0.975]) if len(defined) else (np.nan, np.nan)
-    return values[0], low, high
-
-
-def widened(
-    estimate: tuple[float, float, float], limits: tuple[float, float] = (-np.inf, np.inf)
-) -> tuple[float, float, float]:
-    """Widen the interval of a score that comes from training on the other folds."""
-    value, *ends = estimate
-    low, high = np.clip(value + WIDENING * (np.array(ends) - value), *limits)
-    return value, low, high
+def spread_of(rows: pd.DataFrame) -> float:
+    """`spread_in_folds` for the rows of one arm and trait."""
+    folds = rows.fold + rows["repeat"] * (rows.fold.max() + 1)
+    return spread_in_folds(rows.rating.to_numpy(), rows.prediction.to_numpy(), folds.to_numpy())
 
 
 def distances(rows: pd.DataFrame) -> pd.Series:
@@ -122,14 +114,6 @@ def _measure(
             else:
                 value = np.full(len(weights), np.nan)
             by_metric.setdefault(name, {})[str(trait)] = value
-        if (
-            task == "regression"
-            and CEILING in wanted
-            and "noise" in faces
-            and faces.noise.notna().all()
-        ):
-            value = reliability(truth, faces.noise.to_numpy(), weights)
-            by_metric.setdefault(CEILING, {})[str(trait)] = value
     for name, by_trait in by_metric.items():
         yield from ((name, trait, value) for trait, value in by_trait.items())
         if len(by_trait) == rows.trait.nunique():

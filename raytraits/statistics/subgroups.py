@@ -9,15 +9,17 @@ from raytraits.data.ratings.entries import SUBGROUP
 from raytraits.data.text import as_number, loose_id
 from raytraits.statistics.column_fit import from_column
 from raytraits.statistics.folds import Floats
-from raytraits.statistics.metrics import HEADLINE, METRICS, RANGES, mean, r2
-from raytraits.statistics.scores import (
-    ARM,
-    r2_and_pearson,
+from raytraits.statistics.intervals import (
+    Estimate,
+    difference,
+    of_r2,
+    of_score,
     resample_people,
-    widened,
     with_interval,
-    with_steady_floor,
 )
+from raytraits.statistics.metrics import HEADLINE, METRICS, mean, r2
+from raytraits.statistics.panels import Panels
+from raytraits.statistics.scores import ARM, r2_and_pearson, spread_of, with_steady_floor
 from raytraits.study.schema import FLOOR
 
 MOST_VALUES = 12
@@ -53,7 +55,9 @@ def by_subgroup(predictions: pd.DataFrame, faces: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*KEYS, *ERRORS, *SCORES])
 
 
-def beyond_subgroups(predictions: pd.DataFrame, faces: pd.DataFrame) -> pd.DataFrame:
+def beyond_subgroups(
+    predictions: pd.DataFrame, faces: pd.DataFrame, panels: Panels
+) -> pd.DataFrame:
     """Score each subgroup column `alone`, each arm, and `both` together, on the study's folds."""
     rated = predictions.dropna(subset="rating")
     person, counts = resample_people(rated.group)
@@ -61,21 +65,19 @@ def beyond_subgroups(predictions: pd.DataFrame, faces: pd.DataFrame) -> pd.DataF
     for (task, trait), own in rated.groupby(["task", "trait"], sort=False):
         metric, arms = HEADLINE[str(task)], dict(iter(own.groupby(["model", "regime"], sort=False)))
         floor = arms.pop((FLOOR, FLOOR))  # it has the folds even if no arm finished
-        scores = {arm: _resampled(part, counts) for arm, part in arms.items()}
-        chance = _resampled(floor, counts)
+        chance, people = _resampled(floor, counts), own.group.nunique()
         for name, values in _columns(faces):
             design = _design(values)
-            column = floor.assign(prediction=from_column(floor, design))
+            column = panels.credited(floor.assign(regime="", prediction=from_column(floor, design)))
             alone = _steady(column, counts, chance)
-            of_column = widened(with_interval(alone), RANGES[metric])
-            for (model, regime), arm in arms.items():
-                joined = arm.assign(prediction=from_column(arm, design, with_model=True))
+            for (model, regime), raw in arms.items():
+                joined = raw.assign(prediction=from_column(raw, design, with_model=True))
+                arm, joined = panels.credited(raw), panels.credited(joined)
                 both = _steady(joined, counts, chance)
-                added = widened(with_interval(both - alone))
-                gains = *of_column, scores[model, regime][0], *added
-                of_both = widened(with_interval(both), RANGES[metric])
-                together = *of_both, *_overlap(arm, column, joined)
-                rows.append((model, task, regime, name, trait, metric, *gains, *together))
+                gains = *_estimate(column, alone), _resampled(arm, counts[:1])[0]
+                together = *difference(both, alone, people), *_estimate(joined, both)
+                scores = *gains, *together, *_overlap(arm, column, joined)
+                rows.append((model, task, regime, name, trait, metric, *scores))
     return pd.DataFrame(rows, columns=[*ARM, "subgroup", "trait", "metric", *GAINS, *TOGETHER])
 
 
@@ -91,6 +93,12 @@ def _resampled(rows: pd.DataFrame, counts: Floats) -> Floats:
     truth, weights = rows.rating.to_numpy(), counts[:, rows.position.to_numpy()]
     with np.errstate(invalid="ignore", divide="ignore"):
         return METRICS[task][HEADLINE[task]](truth, rows.prediction.to_numpy(), weights)
+
+
+def _estimate(rows: pd.DataFrame, resampled: Floats) -> Estimate:
+    if rows.task.iloc[0] == "regression":
+        return of_r2(resampled, rows.group.nunique(), spread_of(rows))
+    return of_score("accuracy", resampled, rows.group.nunique())
 
 
 def _steady(rows: pd.DataFrame, counts: Floats, chance: Floats) -> Floats:

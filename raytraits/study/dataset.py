@@ -1,14 +1,12 @@
 """How a study file describes one set of photos and their labels."""
 
-import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_serializer, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from raytraits.errors import nearest_hint
 from raytraits.study.base import Pattern, Section
 from raytraits.study.layouts import Layout, with_defaults
-from raytraits.study.rater_ids import hidden
 from raytraits.study.tables import Column, Info, Location, TableOptions, Texts, listed
 
 Flaw = Literal["no_face", "several_faces", "cut_off"]
@@ -20,7 +18,6 @@ PERSON_KEYS = ("one_photo_per_person", "person_column", "person_pattern", "perso
 # In ratings, sheet or a pattern for columns, this stands for each trait's column name in turn.
 EACH_TRAIT = "{trait}"
 MUST_CHOOSE = "must_choose"
-PLAIN_NAME = r"(?:[^.^$*+?{}\[\]\\|()]|\\\W)+"  # in a pattern, a text that matches only itself
 TABLE_KEYS = (
     *TableOptions.model_fields,
     *("image_column", "face_columns", "rater_columns", "trait_column", "single_ratings", "rated"),
@@ -147,21 +144,6 @@ class Dataset(TableOptions):
     def has_table_per_trait(self) -> bool:
         places = self.ratings, self.sheet, self.face_columns, self.rater_columns
         return any(EACH_TRAIT in (place or "") for place in places)
-
-    def may_name_raters(self, column: str) -> bool:
-        is_stated = column.casefold() == (self.rater_column or "").casefold()
-        return is_stated or super().may_name_raters(column)
-
-    @field_serializer("leave_out_raters")
-    def _hide_raters(self, raters: tuple[str, ...]) -> list[str]:
-        """The study is stored with its results and in MLflow, where no rater's id may go."""
-        return sorted(map(hidden, raters))
-
-    @field_serializer("rater_columns", when_used="unless-none")
-    def _hide_listed_raters(self, pattern: str) -> str:
-        if not re.fullmatch(rf"\({PLAIN_NAME}(\|{PLAIN_NAME})+\)", pattern):
-            return pattern
-        return re.sub(PLAIN_NAME, lambda name: hidden(re.sub(r"\\(.)", r"\1", name[0])), pattern)
 
     @model_validator(mode="before")
     @classmethod

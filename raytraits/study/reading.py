@@ -75,8 +75,8 @@ def dump_study(study: Study) -> str:
     content["space"] = dump_space(study.space)
     for arm in study.trained_arms:
         if "training" not in study.kind(arm.model).sections:
-            own = {"training": vars(study.settings(arm)), "space": dump_space(study.searched(arm))}
-            content["models"][arm.model] |= own
+            space = dump_space(study.space_of(arm.model))
+            content["models"][arm.model] |= {"training": vars(study.settings(arm)), "space": space}
     content = {key: value for key, value in content.items() if key not in study.idle_sections}
     return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None)
 

@@ -119,11 +119,15 @@ class Study(Section):
         changes = entry.training | self.regimes[arm.regime].changes(arm.task)
         return replace(self.training, **changes | self._held_fixed(arm))
 
-    def searched(self, arm: Arm) -> dict[str, Range]:
-        entry = self.models[arm.model]
+    def space_of(self, model: str) -> dict[str, Range]:
+        """Return a model's search space. An arm searches the part that it does not hold fixed."""
+        entry = self.models[model]
         own = {name: Range.model_validate(span) for name, span in entry.kind.default_space.items()}
         default = self.space if "space" in entry.kind.sections else own
-        space = default if entry.space is None else entry.space
+        return default if entry.space is None else entry.space
+
+    def searched(self, arm: Arm) -> dict[str, Range]:
+        entry, space = self.models[arm.model], self.space_of(arm.model)
         fixed = {*self._held_fixed(arm), *(entry.kind.stage_settings if self.stages(arm) else ())}
         return {name: span for name, span in space.items() if name not in fixed}
 

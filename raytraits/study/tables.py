@@ -1,6 +1,5 @@
 """How a study file says where a table is and which of its rows count."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,21 +9,13 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
-    field_serializer,
     model_validator,
 )
 
 from raytraits.study.base import Section
-from raytraits.study.rater_ids import hidden
 
 Column = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Delimiter = Literal["comma", "semicolon", "tab", "bar", "space"]
-# Columns whose values may be raters' ids, or the names of their files.
-RATERS_IDS = (
-    r"(?i)((rater|participant|judge|observer|respondent|worker|subj(ect)?|prolific|sub|user|ppt)s?"
-    r"(.?(private|public))?.?(p?id|number|num|no|nr|code|name)?)|(response|assignment|session).?id"
-    r"|p?id|v1|\(file\)|.*e.?mail|ip.?address"
-)
 # A path or an S3 address.
 Location = Annotated[
     str, BeforeValidator(lambda given: str(given) if isinstance(given, Path) else given)
@@ -64,19 +55,6 @@ class TableOptions(Section):
     answers: dict[str, float] = Field(default={})
     where: dict[Column, Texts] = Field(default={})
     where_not: dict[Column, Texts] = Field(default={})
-
-    def may_name_raters(self, column: str) -> bool:
-        return bool(re.fullmatch(RATERS_IDS, column))
-
-    @field_serializer(
-        "where", "where_not", "reversed_where", check_fields=False, when_used="unless-none"
-    )
-    def _hide_ids(self, rules: dict[str, tuple[str, ...]]) -> dict[str, list[str]]:
-        """The study is stored with its results and in MLflow, where no rater's id may go."""
-        return {
-            column: [hidden(one) if one and self.may_name_raters(column) else one for one in values]
-            for column, values in rules.items()
-        }
 
 
 class Info(TableOptions):

@@ -1,5 +1,12 @@
 import json
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
 from unittest.mock import Mock
 
 import numpy as np
@@ -94,6 +101,42 @@ def test_other_architectures_load_the_same_each_time_and_can_be_tuned(make, tmp_
 def test_a_network_that_is_no_steady_image_encoder_is_refused(make, message, tmp_path):
     with pytest.raises(RaytraitsError, match=message):
         embed_one(saved(make(transformers), tmp_path), CROPS[:1], CPU)
+
+
+def test_an_overflow_is_called_an_overflow(tmp_path):
+    model = transformers.ViTModel(transformers.ViTConfig(**TINY, **PICTURES))
+    model.embeddings.position_embeddings.data += 1e5
+    encoder = saved(model, tmp_path)
+    checked_backbone(encoder)
+    with pytest.raises(RaytraitsError, match="overflows in float16. Set RAYTRAITS_PRECISION"):
+        checked_backbone(encoder, CPU, "float16")
+
+
+@pytest.mark.parametrize("shard", ["1GB", "20KB"])
+def test_an_encoder_comes_from_a_mirror_that_serves_files_but_no_listing(tmp_path, shard):
+    model = transformers.ViTModel(transformers.ViTConfig(**TINY, **PICTURES))
+    model.save_pretrained = partial(model.save_pretrained, max_shard_size=shard)
+    local = saved(model, tmp_path / "mirror")
+
+    class Mirror(SimpleHTTPRequestHandler):
+        def translate_path(self, path):
+            return str(tmp_path / "mirror" / (path.split("/")[-1] if "/resolve/" in path else "no"))
+
+        def end_headers(self):
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("ETag", f'"{self.path.split("/")[-1]}"')
+            if not Path(self.translate_path(self.path)).exists():
+                self.send_header("X-Error-Code", "EntryNotFound")
+            super().end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "no_proxy": "127.0.0.1"}
+        code = f"from {pin_encoder.__module__} import *; print(pin_encoder('lab/tiny', str).sha256)"
+        environment = os.environ | hub | {"HF_HUB_CACHE": str(tmp_path / "cache")}
+        digest = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+        server.shutdown()
+    assert digest.strip() == local.sha256
 
 
 def test_pickles_remote_code_missing_weights_and_changed_files_are_refused(tmp_path):

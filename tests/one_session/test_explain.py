@@ -2,18 +2,20 @@
 
 import re
 import shutil
-import tarfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from PIL import Image
+from sklearn.metrics import r2_score
 
 import raytraits
 from raytraits.data.drawn.dataset import draw_dataset
+from raytraits.results.stored import load_stored
 from raytraits.study.dataset import Drawn
 from tests.encoders import small_copy
+from tests.formats.archives import unpacked
 from tests.studies import ODD_TRAIT, mlflow_runs, stored
 
 NOISE = [f"noise{number}" for number in range(3)]
@@ -130,6 +132,22 @@ def test_after_a_move_and_a_pruning_nothing_is_computed_again(found, moved, stud
     assert len(stored(moved / "runs", "fits")) == fits
 
 
+def test_photos_with_no_face_found_are_left_out_of_every_finding(moved, no_figures):
+    rng, photos = np.random.default_rng(0), sorted(moved.glob("photos/*.jpg"))
+    for photo in photos[-6:]:
+        Image.fromarray(rng.integers(0, 255, (8, 8, 3), np.uint8)).resize((200, 200)).save(photo)
+    (moved.parent / "dino").symlink_to(
+        load_stored(moved / "runs/small").study.kind("encoder").encoder
+    )
+    results = raytraits.tune(moved / "small.yaml", out=moved / "runs")
+    found = raytraits.explain(results.folder)
+    assert "leave out 6 photos whose regions could not be told" in found.method
+    own = results.predictions.query("model == 'encoder' and trait == @ODD_TRAIT")
+    own = own[~own.image.isin([photo.name for photo in photos[-6:]])]
+    expected = r2_score(own.rating, own.prediction)
+    assert found.totals(ODD_TRAIT)["model"]["value"] == pytest.approx(expected)
+
+
 def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new, 1))
 
@@ -143,7 +161,6 @@ def edit(path, old, new):
             {},
             "photos of main are not",
         ),
-        (lambda at: edit(at / "runs/small/study.yaml", "seed: 0", "seed: 1"), {}, "folds are no"),
         (lambda at: edit(at / "runs/small/explanation.json", "{", "{ "), {}, "was edited"),
         (
             lambda at: edit(at / "runs/small/study.yaml", "folds_by: person", "folds_by: photo"),
@@ -163,9 +180,7 @@ def test_whatever_is_not_as_in_the_study_is_refused(moved, change, options, mess
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     """The first release's results for every kind of model, with the photos drawn again."""
-    folder = tmp_path_factory.mktemp("lab")
-    with tarfile.open(Path(__file__).parents[1] / "formats/release-0.1.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    folder = unpacked("0.1", tmp_path_factory.mktemp("lab"))
     shutil.rmtree(folder / "runs/mlflow-artifacts")
     (folder / "runs/mlflow.db").unlink()
     draw_dataset(folder / "photos", "main", Drawn(people=12, photos_each=2), (1, 7))

@@ -1,7 +1,5 @@
 """From tables to what `check` prints and what the results keep of raters and rows."""
 
-from dataclasses import astuple, replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +9,6 @@ from raytraits.prepare.face_set import read_face_set, take_noise
 from raytraits.prepare.study_data import describe_copies
 from raytraits.progress import Progress
 from raytraits.reporting.pages import report_page
-from raytraits.reporting.tables import score_tables
 from raytraits.results.stored import load_stored
 from raytraits.results.summary import analyse
 from raytraits.store.cache import Cache
@@ -46,7 +43,7 @@ def read(tmp_path):
 
 
 def ceiling(faces, trait="warm"):
-    return 1 - faces.noise()[f"noise:{trait}"].mean() / faces.kept_labels[trait].var()
+    return faces.raters().table.query("trait == @trait and measure == 'reliability'").value.item()
 
 
 def icc_c_k(wide):
@@ -55,7 +52,7 @@ def icc_c_k(wide):
 
 
 def account(faces):
-    return [astuple(one)[1:] for one in faces.row_account()]
+    return [(one.reason, one.rows, one.examples) for one in faces.row_account()]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +72,7 @@ def account(faces):
 )
 def test_every_shape_that_knows_its_raters_gives_icc_c_k(read, table, keys):
     faces = read(table, **keys)
-    assert ceiling(faces) == pytest.approx(icc_c_k(WIDE))
+    assert ceiling(faces) == pytest.approx(icc_c_k(WIDE), abs=1e-6)
     assert "ratings of 8 photos by 4 raters" in str(faces)
 
 
@@ -84,8 +81,8 @@ def test_each_traits_table_has_its_own_raters(read, tmp_path):
     WIDE.T[:0:-1].to_csv(tmp_path / "cold.csv")
     keys = {"ratings": tmp_path / "{trait}.csv", "traits": ["warm", "cold"]}
     faces = read("", face_columns=r"(f\d)", **keys)
-    assert ceiling(faces) == pytest.approx(icc_c_k(WIDE))
-    assert ceiling(faces, "cold") == pytest.approx(icc_c_k(WIDE[RATERS[1:]]))
+    assert ceiling(faces) == pytest.approx(icc_c_k(WIDE), abs=1e-6)
+    assert ceiling(faces, "cold") == pytest.approx(icc_c_k(WIDE[RATERS[1:]]), abs=1e-6)
     assert "warm.csv: 4 of 4 rows used\n  cold.csv: 3 of 3 rows used" in str(faces)
 
 
@@ -94,7 +91,7 @@ def test_means_take_raters_and_rows_from_ceiling_from_and_only_kept_faces_count(
     means = read(WIDE.mean(axis=1).rename("warm").reset_index(), image_column="face")
     take_noise(means, raters)
     means.drop(pd.Index([0, 1]), "no face")
-    assert ceiling(means) == pytest.approx(icc_c_k(WIDE[2:]))
+    assert ceiling(means) == pytest.approx(icc_c_k(WIDE[2:]), abs=1e-6)
     assert "t.csv (for the ceiling): 24 of 32 rows used" in str(means)
 
 
@@ -107,10 +104,10 @@ def test_means_take_raters_and_rows_from_ceiling_from_and_only_kept_faces_count(
         LONG.assign(rater=LONG.by.replace("ann7", "")),
     ],
 )
-def test_without_raters_the_ceiling_is_called_a_lower_bound(read, table):
+def test_without_raters_each_rating_is_taken_to_have_its_own(read, table):
     faces = read(table, **SINGLE)
-    assert faces.noise().columns.empty
-    assert "not known for every rating of warm, so a ceiling from them is a lower" in str(faces)
+    assert faces.raters().by_face.columns.empty
+    assert "not known for every rating of warm, so each is taken to come from a" in str(faces)
 
 
 def test_a_rating_needs_its_rater_once_a_column_is_named(read):
@@ -129,7 +126,7 @@ def test_ten_of_londons_raters(real_data, tmp_path):
     keys = {"face_columns": r"X(\d+)", "image_pattern": r"^(\d+)_", "scale": (1, 7)}
     dataset = Dataset(**files, **keys, traits=["warm"])
     faces = read_face_set("london", dataset, Cache(tmp_path), Progress(quiet=True))
-    assert ceiling(faces) == pytest.approx(icc_c_k(table.filter(like="X").T))
+    assert ceiling(faces) == pytest.approx(icc_c_k(table.filter(like="X").T), abs=1e-6)
     assert ceiling(faces) == pytest.approx(0.853, abs=0.0005)
 
 
@@ -190,10 +187,9 @@ def test_a_row_that_serves_several_traits_or_photos_counts_once(read):
         (WIDE.T.reset_index(), {"face_columns": r"(f\d)", "where": {"by": RATERS[1:]}}),
     ],
 )
-def test_a_skipped_raters_id_is_not_among_the_examples(read, table, keys):
+def test_skipped_cells_are_quoted_on_the_terminal_and_stored_by_row(read, table, keys):
     faces = read(table, **keys)
-    assert account(faces)[1][2].startswith("row 2")
-    assert "ann7" not in str(faces)
+    assert faces.row_account()[1].first_rows.startswith("row 2") and "ann7" in str(faces)
 
 
 def with_trait(*values):
@@ -224,22 +220,13 @@ def test_another_trait_is_not_taken_for_a_misspelling(read, values):
     assert [rows for _, rows, _ in account(faces)] == [32, len(values)]
 
 
-def test_results_take_their_ceiling_from_the_noise_and_show_the_account_as_text(tmp_path):
-    old = analyse(load_stored(stored_results(tmp_path)))
-    assert "is a lower bound" in score_tables(old, "regression")[0].remark
-    assert "each row of ratings" not in report_page(old, [])
-
-    stored = old.stored
-    noise = {
-        f"noise:{trait}": stored.target_faces[trait].var() / 4 for trait in stored.study.traits
-    }
-    rows = [{"table": "t.csv", "reason": "another trait", "rows": 1200, "examples": "<b>wram"}]
-    stored.provenance["datasets"]["main"]["rows"] = rows
-    new = analyse(replace(stored, faces=stored.faces.assign(**noise)))
-    assert set(new.scores.value[new.scores.metric == "ceiling"].round(9)) == {0.75}
-    page = report_page(new, [])
-    assert "lower bound" not in page
-    assert '<td>another trait</td><td>&lt;b&gt;wram</td><td class="number">1,200' in page
+def test_the_report_shows_the_account_as_text(tmp_path):
+    results = analyse(load_stored(stored_results(tmp_path)))
+    assert "each row of ratings" not in report_page(results, [])
+    rows = [{"table": "<b>.csv", "reason": "another trait", "rows": 1200, "first": "row 2"}]
+    results.stored.provenance["datasets"]["main"]["rows"] = rows
+    cells = '<td>&lt;b&gt;.csv</td><td>another trait</td><td>row 2</td><td class="number">1,200'
+    assert cells in report_page(results, [])
 
 
 def test_a_row_without_a_photo_is_reported_once_and_no_photo_is_called_dropped(read):
@@ -266,7 +253,9 @@ def test_a_folder_of_participants_on_s3_is_read_and_has_one_checksum(read, aws, 
         body = rows.drop(columns="by").to_csv(index=False)
         client.put_object(Bucket="lab", Key=f"data/{rater}.csv", Body=body)
     faces = read("", ratings="s3://lab/data/", **SINGLE)
-    assert ceiling(faces) == pytest.approx(icc_c_k(WIDE)) and len(faces.table_digests) == 1
+    assert (
+        ceiling(faces) == pytest.approx(icc_c_k(WIDE), abs=1e-6) and len(faces.table_digests) == 1
+    )
     assert faces.rater_ids["warm"] == [f"{rater}.csv" for rater in RATERS]
 
 

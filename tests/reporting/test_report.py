@@ -13,6 +13,7 @@ from rich.console import Console
 
 import raytraits
 from raytraits import RaytraitsError
+from raytraits.data.drawn.dataset import draw_dataset
 from raytraits.reporting.figures import plan_figures
 from raytraits.reporting.learning_curve import about_curve
 from raytraits.reporting.methods import methods
@@ -26,7 +27,9 @@ from raytraits.results.answer import how_well, which_arm
 from raytraits.results.folder import write_stored
 from raytraits.results.stored import load_stored
 from raytraits.results.summary import analyse
-from tests.studies import ODD_TRAIT, stored_results
+from raytraits.study.dataset import Drawn
+from raytraits.study.reading import load_study
+from tests.studies import ODD_TRAIT, SHIPPED, stored_results
 
 
 class Page(HTMLParser):
@@ -61,7 +64,7 @@ def test_results_of_format_1_give_the_scores_that_they_were_released_with(result
 def test_the_report_is_one_file_that_opens_with_the_answer_and_shows_no_face(results):
     page = Page(results.folder / "report.html")
     text = " ".join(page.text.split())
-    parts = ["Table 1.", "% of ceiling", "cnn: a small", " ".join(results.answer), "Contents"]
+    parts = ["Table 1.", "reliability", "cnn: a small", " ".join(results.answer), "Contents"]
     assert (places := [text.index(part) for part in parts]) == sorted(places)
     figures = list(results.folder.glob("figures/*.png"))
     assert len(figures) == text.count("Saved as figures/") == 8
@@ -126,8 +129,8 @@ def test_a_newer_format_and_damaged_files_are_refused(tmp_path):
     (folder / "predictions.csv").write_text("".join(rows[:-3]))
     with pytest.raises(RaytraitsError, match="incomplete or was edited"):
         raytraits.report(folder)
-    (folder / "provenance.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(RaytraitsError, match="format version 2, from a newer raytraits"):
+    (folder / "provenance.json").write_text(json.dumps({"format_version": 3}))
+    with pytest.raises(RaytraitsError, match="format version 3, from a newer raytraits"):
         raytraits.report(folder)
     with pytest.raises(RaytraitsError, match="not a results folder"):
         raytraits.report(tmp_path)
@@ -202,17 +205,18 @@ def test_the_ceiling_has_one_interval(results):
     assert len(reliability) > 1
     for trait, interval in reliability.iterrows():
         assert (ceilings[ceilings.trait == trait][ends] == interval).all(axis=None)
-    one = results.stored.predictions.query("trait == @trait")
-    alone = analyse(replace(results.stored, predictions=one)).scores.query("metric == 'ceiling'")
-    assert set(alone.trait) == {trait, "mean"} and (alone[ends] == interval).all(axis=None)
+    mean = ceilings.query("trait == 'mean'")[ends].iloc[0]
+    assert list(mean) == pytest.approx(list(reliability.mean()))
 
 
-def test_the_ceiling_is_at_least_its_value_only_where_the_raters_are_unknown(results):
-    assert "allows, is at least 0.88." in results.answer[0]
-    stored = results.stored
-    noise = {f"noise:{t}": stored.target_faces[t].var() / 4 for t in stored.study.traits}
-    known = analyse(replace(stored, faces=stored.faces.assign(**noise)))
-    assert "allows, is 0.75." in known.answer[0]
+def test_the_reliability_is_called_no_limit_and_no_bound(results):
+    assert "The mean ratings have a reliability of 0.88 (95% interval 0." in results.answer[0]
+    for text in (
+        Page(results.folder / "report.html").text,
+        model_card(results),
+        in_terminal(results),
+    ):
+        assert not re.search("ceiling|lower bound|at least 0|best R²|more raters", text)
 
 
 def test_a_study_of_one_arm_names_its_model_and_does_not_sound_like_a_failure(results):
@@ -237,9 +241,9 @@ def test_the_first_table_has_each_trait_and_then_their_mean(results):
     assert [row[0] for row in table.rows] == ["attractiveness", ODD_TRAIT, "mean"]
     raised = scores.value.mask((scores.regime == "selected") & (scores.metric == "r2"), 0.45)
     row = replace(results, scores=scores.assign(value=raised)).by_trait("regression").rows[0]
-    assert row[1:] == ["0.45 [-0.57, 0.11]", "0.15 [-0.45, 0.66]", "-0.12", "0.90", "50%"]
+    assert row[1:] == ["0.45 [-0.38, 0.21]", "0.15 [-0.45, 0.66]", "-0.12", "0.90"]
     terminal = in_terminal(results)
-    assert terminal.index("% of ceiling") < terminal.index("floor (mean)")
+    assert terminal.index("reliability") < terminal.index("floor (mean)")
 
 
 def titles(results):
@@ -251,7 +255,7 @@ def test_a_section_with_nothing_to_say_is_left_out(results):
     assert titles(results) == ["The predictions", arms, subgroups, raters, "Data", "Methods"]
     stored = with_only(results, "baseline").stored
     plain = stored.faces.drop(columns=stored.faces.filter(regex="subgroup:|count:|variance:"))
-    bare = analyse(replace(stored, faces=plain))
+    bare = analyse(replace(stored, faces=plain, raters=stored.raters[:0]))
     assert titles(bare) == ["The predictions", "Data", "Methods"]
     assert "nothing to compare" not in report_page(bare, [])
 
@@ -279,8 +283,8 @@ def test_the_answer_names_a_subgroup_column_only_if_it_gives_much_of_the_score(r
         .query("subgroup == 'smile' and trait == 'attractiveness'")
         .iloc[0]
     )
-    assert f"the model adds {row.added:.2f} for attractiveness (95% interval " in told.answer[0]
-    assert f"{row.added_low:z.2f} to {row.added_high:z.2f})" in told.answer[0]
+    interval = f"(95% interval {row.added_low:z.2f} to {row.added_high:z.2f})"
+    assert f"the model adds {row.added:.2f} {interval} for attractiveness" in told.answer[0]
     assert "knowing only smile" in in_terminal(told) and "hair" not in told.answer[0]
 
 
@@ -320,17 +324,17 @@ def with_curve(results, borrowing):
 @pytest.mark.parametrize(
     ("borrowing", "words"),
     [
-        ([0.4, 0.52, 0.55, 0.6], "With 20 people, the arm transfer already reaches 0.52, which"),
-        ([0.51, 0.49, 0.55, 0.6], "With 40 people, the arm transfer already reaches 0.55"),
-        ([0.2, 0.3, 0.4, 0.6], "with all 82, but at none of the smaller sizes"),
-        ([0.2, 0.3, 0.4, 0.49], "does not match the 0.50 that baseline reaches with all 82"),
+        ([0.4, 0.52, 0.55, 0.6], "transfer scores 0.52 with 20 people, against 0.50 for baseline"),
+        ([0.51, 0.49, 0.55, 0.6], "transfer scores 0.55 with 40 people"),
+        ([0.2, 0.3, 0.4, 0.6], "transfer scores 0.60 with 82 people"),
+        ([0.2, 0.3, 0.4, 0.49], "transfer scores 0.49 with 82 people, against 0.50"),
     ],
 )
 def test_the_learning_curve_names_only_a_size_that_was_measured(results, borrowing, words):
     assert words in about_curve(with_curve(results, borrowing))
 
 
-def test_a_learning_curve_is_stored_drawn_and_weighed_against_more_raters(results, tmp_path):
+def test_a_learning_curve_is_stored_and_drawn_and_promises_nothing(results, tmp_path):
     stored = replace(with_curve(results, [0.4, 0.52, 0.55, 0.6]).stored, folder=tmp_path)
     write_stored(stored)
     curved = analyse(load_stored(tmp_path))
@@ -339,7 +343,7 @@ def test_a_learning_curve_is_stored_drawn_and_weighed_against_more_raters(result
     page = report_page(curved, [save(plot, curved.study, tmp_path)])
     assert '<a href="#learning-curve">How many faces should I have rated?' in page
     assert page.count('alt="R² against the number of people in training') == 3
-    assert "from 40 to 82 people in training added 0.05. By these figures, more faces" in page
+    assert "does not tell what a larger study would reach" in page and "more faces" not in page
 
 
 def test_the_methods_claim_epochs_and_a_validation_split_only_where_there_are_any(
@@ -359,6 +363,24 @@ def test_every_work_that_the_methods_cite_is_in_the_references(results):
     years = re.findall(r"\b(?:19|20)\d\d\b", text)
     assert len(years) == len(cited_in(text)) == 6
     assert sorted(years) == sorted(re.search(r"\((\d{4})", work)[1] for work in cited_in(text))
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_every_data_set_that_a_shipped_study_credits_is_in_the_references(name):
+    for dataset in load_study(name)[1].datasets.values():
+        if year := re.search(r"\b20\d\d\b", dataset.licence or ""):
+            (work,) = cited_in(dataset.licence)
+            assert f"({year[0]})" in work
+
+
+def test_photos_of_other_people_under_the_same_names_are_refused(results, tmp_path):
+    draw_dataset(tmp_path, "other", Drawn(people=20, photos_each=2), (1, 7))
+    for path in list(tmp_path.glob("*.jpg")):
+        path.rename(path.with_name(path.name.replace("other", "main")))
+    assert all((tmp_path / image).exists() for image in results.stored.target_faces.index)
+    with pytest.raises(RaytraitsError, match="are not those that these results were made from"):
+        raytraits.report(results.folder, faces=tmp_path)
+    assert not (results.folder / "report-with-faces.html").exists()
 
 
 def test_a_non_commercial_source_is_named_with_the_arms_that_it_binds(results):

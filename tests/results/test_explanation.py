@@ -10,7 +10,7 @@ import pytest
 from raytraits.errors import RaytraitsError
 from raytraits.own_files import updating
 from raytraits.reporting.averages import make_up
-from raytraits.results.explanation import FILE, Explanation, write_explanation
+from raytraits.results.explanation import FILE, SENSITIVE, Explanation, write_explanation
 
 
 def answer(cues, low=0.3, subgroups=()):
@@ -20,7 +20,8 @@ def answer(cues, low=0.3, subgroups=()):
     )
     scores = scores.assign(trait="Trust", low=low, high=0.6)
     cues = pd.DataFrame([usual | cue for cue in cues])
-    return Explanation(Path(), cues, scores, {"subgroups": list(subgroups)}).answer["Trust"]
+    about = {"subgroups": list(subgroups), "sensitive": SENSITIVE}
+    return Explanation(Path(), cues, scores, about).answer["Trust"]
 
 
 def test_the_traits_own_attribute_is_left_out_and_no_share_is_claimed():
@@ -32,7 +33,7 @@ def test_the_traits_own_attribute_is_left_out_and_no_share_is_claimed():
 
 @pytest.mark.parametrize("name", ["gay", "godly", "black", "liberal", "skin-color"])
 def test_a_sensitive_attribute_is_not_named_and_no_weaker_one_is_called_the_strongest(name):
-    usual = {"kind": "attribute", "within": 0.1, "within_clear": False}
+    usual = {"kind": "attribute", "within": 0.1, "within_low": 0, "within_high": 0.2}
     cues = [usual | {"name": name, "value": 0.9}, usual | {"name": "happy"}]
     words = answer(cues, subgroups=["sex"])
     assert name not in words and "go clearly with perceived happy (r = 0.50)." in words
@@ -46,13 +47,7 @@ def test_no_finding_is_told_from_no_prediction_and_from_no_test():
     assert "no test was possible" in answer([cue | {"p_adjusted": nan}])
 
 
-def test_a_cue_that_subgroups_may_account_for_is_named_and_an_average_has_its_make_up():
-    cues = [
-        {"name": "jaw width", "within": 0.1, "within_clear": False},
-        {"name": "brow arch", "within": 0.5, "within_clear": True},
-    ]
-    words = answer(cues, subgroups=["sex"])
-    assert "subgroups of sex, this is no longer clear for jaw width (r = 0.10), so" in words
+def test_an_average_has_its_make_up():
     assert list(make_up(pd.DataFrame({"sex": [*"mff"]}))) == ["sex: f (2), m (1)"]
 
 

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks import coverage
 from benchmarks.chance import TIED, World, scored, summary
 from raytraits.statistics.comparisons import UNCLEAR, compare
+from raytraits.statistics.folds import outer_folds
 from raytraits.statistics.paper_scores import accuracy_by_fold
 from raytraits.statistics.scores import score
 from tests.statistics.test_scores import stacked, table, value
@@ -114,6 +116,26 @@ def test_a_coin_does_not_beat_a_floor_that_each_test_face_tips_the_wrong_way():
     pd.testing.assert_series_equal(rows.prediction[:100], floor.prediction)
 
 
-def test_the_interval_of_r2_covers_the_true_value_about_as_often_as_it_claims():
-    scores = scored(World("regression", skill=0.5), 60).query("metric == 'r2'")
-    assert scores.truth.between(scores.low, scores.high).mean() >= 0.9
+@pytest.mark.parametrize(("people", "signal"), [(30, 0), (100, 0), (100, 0.2), (400, 0.7)])
+def test_the_interval_of_r2_covers_the_true_value_of_weak_and_good_models(people, signal):
+    found = coverage.summary([coverage.study(people, signal, seed) for seed in range(80)])
+    assert found.covered >= 0.9 and found["true value above"] <= 0.07
+
+
+def test_the_interval_of_a_good_model_on_many_people_is_hardly_widened():
+    ratings, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    row = score(table(ratings + 0.6 * noise, ratings), only=["r2"]).iloc[0]
+    # The large-sample standard error of R² for normal data
+    error = (4 * row.value * (1 - row.value) ** 2 / 2000) ** 0.5
+    assert (row.high - row.low) / 2 == pytest.approx(1.96 * error, rel=0.12)
+
+
+def test_no_two_seeds_share_a_fold_in_any_repeat():
+    people = np.arange(100).astype(str)
+    folds = [
+        tuple(test)
+        for seed in range(4)
+        for repeat in range(3)
+        for _, test in outer_folds(people, 5, seed, repeat)
+    ]
+    assert len(set(folds)) == 60

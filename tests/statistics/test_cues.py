@@ -1,5 +1,7 @@
 """The tests of cues: their power, their error rate, and what they do with gaps."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from raytraits.data.faces.regions import HIDDEN, VERSIONS
 from raytraits.statistics.cues import Numbers, Trait, correlations, subgroups_of
 from raytraits.statistics.folds import Fold, FoldId, outer_folds
+from tests.results.test_explanation import answer
 
 
 def folds_of(groups):
@@ -49,7 +52,7 @@ def test_a_numbers_own_r2_is_out_of_fold_and_unrated_faces_do_not_count():
     columns = rng.normal(size=(60, 30))
     ratings = 4 + columns[:, 0] + 0.5 * rng.normal(size=60)
     ratings[:5] = np.nan
-    numbers = Numbers([*map(str, range(30))], [columns] * 5)
+    numbers = Numbers([*map(str, range(30))], columns)
     trait = Trait(ratings, groups, folds_of(groups))
     found = pd.DataFrame(trait.correlates({"a": numbers}, columns.T[1:2], pd.DataFrame()))
     assert list(found.name[found.clear]) == ["0"] and 0.6 < found.r2[0] < found.value[0] ** 2
@@ -62,7 +65,7 @@ def test_a_number_that_only_marks_a_subgroup_is_not_clear_within_the_subgroups()
     ratings = 2 * sex + 0.5 * columns[:, 0] + 0.4 * rng.normal(size=120)
     ratings[:3], columns[3:6] = np.nan, np.nan
     subgroups = subgroups_of(pd.DataFrame({"subgroup:sex": sex.astype(str), "subgroup:none": ""}))
-    numbers = {"measure": Numbers(["cue", "marker", "sex itself"], [columns] * 5)}
+    numbers = {"measure": Numbers(["cue", "marker", "sex itself"], columns)}
     trait = Trait(ratings, groups, folds_of(groups))
     found = pd.DataFrame(trait.correlates(numbers, columns.T[:1], subgroups))
     assert list(subgroups) == ["sex"] and found.clear.all()
@@ -91,3 +94,46 @@ def test_a_region_is_not_needed_by_a_model_that_predicts_nothing():
         lost = pd.DataFrame(trait.regions(predictions)).query("kind == 'region_hidden'")
         assert list(lost.name[lost.clear]) == clear
         assert list(lost.name[lost.value.isna()]) == ["nose"]
+
+
+@pytest.mark.parametrize("people", [50, 300])
+def test_a_model_adds_what_the_measures_lack_and_not_what_they_hold(people):
+    groups, added = np.arange(people).astype(str), []
+    for rng in map(np.random.default_rng, range(12)):
+        columns, unmeasured, noise = (rng.normal(size=n) for n in ((people, 44), people, people))
+        measured = columns[:, 0] * 0.35**0.5
+        trait = Trait(
+            measured + unmeasured * 0.35**0.5 + noise * 0.3**0.5, groups, folds_of(groups)
+        )
+        columns[:, 1:] = 0.8 * columns[:, :1] + 0.6 * columns[:, 1:]
+        models = unmeasured * 0.35**0.5, columns.mean(1) * 0.7
+        added.append([trait.together(columns, model[None])["added"] for model in models])
+    assert list(np.mean(added, 0)) == pytest.approx([0.35, 0], abs=0.07)
+
+
+def words_about(measure, ratings, column):
+    groups = np.arange(len(ratings)).astype(str)
+    numbers = {"measure": Numbers(["jaw width"], measure[:, None])}
+    rows = Trait(ratings, groups, folds_of(groups)).correlates(
+        numbers, measure[None], pd.DataFrame({"sex": column})
+    )
+    return answer([row | {"trait": "Trust"} for row in rows], subgroups=["sex"])
+
+
+def test_a_correlation_that_reverses_within_subgroups_is_said_to():
+    (own, noise), sex = np.random.default_rng(0).normal(size=(2, 120)), np.arange(120) % 2
+    words = words_about(own + 3 * sex, 3 * sex - 0.6 * own + 0.8 * noise, sex.astype(str))
+    assert re.search(
+        r"with jaw width \(r = 0\.\d+\)\. .*opposite way with jaw width \(r = -0", words
+    )
+    words = words_about(own + 3 * sex, 3 * sex + noise, sex.astype(str))
+    assert "clearly less with jaw width" in words and "opposite" not in words
+
+
+def test_a_random_subgroup_column_is_not_blamed():
+    blamed = []
+    for rng in map(np.random.default_rng, range(60)):
+        own, noise = rng.normal(size=(2, 60))
+        words = words_about(own, 0.45 * own + noise, rng.integers(8, size=60).astype(str))
+        blamed.append("subgroups" in words)
+    assert np.mean(blamed) <= 0.02

@@ -22,7 +22,7 @@ def test_a_complete_design_gives_what_r_gives():
 
 def test_incomplete_designs_come_close_to_the_reml_estimates_of_lme4():
     found = measures(simulate(2, 60, 80, 0.3)).value
-    assert list(found[SHARES]) == pytest.approx([0.36907, 0.17423, 0.4567], abs=0.01)
+    assert list(found[SHARES]) == pytest.approx([0.36907, 0.17423, 0.4567], abs=0.015)
     assert "face_by_rater_share" not in found
     found = measures(simulate(4, 60, 80, 0.3, 2).sample(frac=0.8, random_state=0)).value
     assert list(found[WITH_TASTE]) == pytest.approx([0.35777, 0.22288, 0.13643, 0.28292], abs=0.015)

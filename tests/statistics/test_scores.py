@@ -10,9 +10,11 @@ from raytraits.results.answer import from_subgroups
 from raytraits.results.csv_files import read_csv, write_csv
 from raytraits.statistics import paper_scores
 from raytraits.statistics.metrics import METRICS
+from raytraits.statistics.panels import Panels
 from raytraits.statistics.scores import score
 from raytraits.statistics.subgroups import beyond_subgroups, by_subgroup
 
+ONE_PANEL = Panels(pd.DataFrame(), {})
 RNG = np.random.default_rng(0)
 RATINGS = RNG.uniform(1, 7, 60)
 GUESSES = (RATINGS + RNG.normal(0, 1, 60)).round()  # rounded, so that there are ties
@@ -80,11 +82,17 @@ def test_a_model_that_has_collapsed_has_no_correlation_and_no_spread():
     assert value(scores, "spread") == 0
 
 
-def test_the_ceiling_is_the_r2_of_a_model_that_knows_the_true_means():
-    truth, noise = RNG.normal(4, 1, 5000), 0.25
-    scores = score(table(truth + RNG.normal(0, noise**0.5, 5000), truth, noise=noise), 0)
-    assert value(scores, "ceiling") == pytest.approx(value(scores, "r2"), abs=0.01)
-    assert value(score(table([1, 2, 6], 0, noise=[0.5, 0.7, 0.9])), "ceiling") == pytest.approx(0.9)
+def test_a_trait_that_varies_in_one_fold_only_has_no_correlation():
+    ratings, fold = np.r_[5, [4.0] * 59], np.arange(60) % 5
+    scores = score(table(ratings, np.where(fold == 0, 4, 4 + GUESSES / 100), fold=fold))
+    assert scores[scores.metric == "pearson"][["value", "low", "high"]].isna().all(axis=None)
+
+
+def test_a_score_that_resampling_cannot_move_has_no_interval():
+    classes = (RATINGS > 4) * 1.0
+    for rows in (table(guesses=RATINGS), table(classes, classes, task="classification")):
+        headline = score(rows).iloc[0]
+        assert headline.value == 1 and np.isnan([headline.low, headline.high]).all()
 
 
 def test_distance_is_per_trait_and_over_the_vector_of_fully_rated_faces():
@@ -145,7 +153,7 @@ def test_a_subgroup_column_alone_is_scored_out_of_fold():
     faces = pd.DataFrame({"subgroup:kind": kind, "subgroup:age": 20 + 5 * RATINGS}).astype(str)
     faces["subgroup:fold"] = folds.astype(str)  # in training, it never has the test faces' value
     rows = stacked(table(guesses=4, model="floor", regime="floor", fold=folds), table(fold=folds))
-    found = beyond_subgroups(rows, faces).set_index("subgroup")
+    found = beyond_subgroups(rows, faces, ONE_PANEL).set_index("subgroup")
     split = PredefinedSplit(folds)
     guessed = cross_val_predict(LinearRegression(), np.eye(3)[kind], RATINGS, cv=split)
     assert found.alone["kind"] == pytest.approx(reference.r2_score(RATINGS, guessed), abs=0.005)
@@ -159,7 +167,7 @@ def gains_of(ratings, guesses, column, task="regression"):
     rows = stacked(
         floor, table(ratings, means if guesses is None else guesses, fold=folds, task=task)
     )
-    return beyond_subgroups(rows, pd.DataFrame({"subgroup:c": column.astype(str)}))
+    return beyond_subgroups(rows, pd.DataFrame({"subgroup:c": column.astype(str)}), ONE_PANEL)
 
 
 @pytest.mark.parametrize("task", ["regression", "classification"])

@@ -2,6 +2,8 @@ import pytest
 
 from raytraits import RaytraitsError
 from raytraits.study.reading import dump_study, load_study, parse_override
+from raytraits.study.schema import Study
+from tests.studies import SHIPPED
 
 MINIMAL = """\
 target: faces
@@ -106,6 +108,18 @@ def test_a_resolved_study_reads_back_the_same(name, tmp_path):
     assert load(study=tmp_path / "study.yaml") == study
     searched = {"learning_rate", "batch_size", "optimizer", "weight_decay", "dropout"}
     assert set(study.space) == searched | {"augmentation", "frozen_layers"}
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_every_shipped_study_is_stored_with_the_plan_that_it_had(name, tmp_path):
+    study = load(study=name)
+    (tmp_path / "study.yaml").write_text(text := dump_study(study))
+    stored = load(study=tmp_path / "study.yaml")
+    assert stored.arms == study.arms and dump_study(stored) == text
+    for arm in study.trained_arms:
+        for part in (Study.settings, Study.searched, Study.stages):
+            assert part(stored, arm) == part(study, arm)
+        assert stored.kind(arm.model) == study.kind(arm.model)
 
 
 def test_overrides_can_remove_a_regime_and_edit_the_default_space(file):

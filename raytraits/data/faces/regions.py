@@ -64,26 +64,33 @@ class Face:
         return round(in_pixels.y / self.frame.y), round(in_pixels.x / self.frame.x)
 
 
+def can_be_masked(faces: Sequence[Face]) -> NDArray[np.bool_]:
+    """A mask needs landmarks, and a head turn that is the most common or that many people have."""
+    turns = _by_turn(faces).values()
+    people = [len({faces[number].person for number in own}) for own in turns]
+    enough = min(FEWEST_PEOPLE, max(people, default=0))
+    masked = [n for own, count in zip(turns, people, strict=True) if count >= enough for n in own]
+    return np.isin(np.arange(len(faces)), masked)
+
+
 def lay_out(faces: Sequence[Face]) -> list[tuple[Frame, Reaches]]:
     """Give each face a frame that depends on its eyes alone, and the regions of its head turn.
 
-    The usual frame depends on the corners of the mouth too, so it would give a smile away. A photo
-    in which no face was found keeps its frame. It gets the most common regions, and so does a head
-    turn that few people have.
+    The usual frame depends on the corners of the mouth too, so it would give a smile away.
     """
+    found: dict[int, tuple[Frame, Reaches]] = {}
+    for numbers in _by_turn(faces).values():
+        spans, reaches = _shared([faces[number] for number in numbers])
+        found |= {number: (_around_eyes(faces[number], spans), reaches) for number in numbers}
+    return [found[number] for number in range(len(faces))]
+
+
+def _by_turn(faces: Sequence[Face]) -> dict[int, list[int]]:
     turns: dict[int, list[int]] = defaultdict(list)
     for number, face in enumerate(faces):
         if face.landmarks is not None:
             turns[int(np.clip(turn(face.landmarks) / MAX_FRONTAL_TURN, -1, 1))].append(number)
-    found: dict[int, tuple[Frame, Reaches]] = {}
-    people = {side: len({faces[number].person for number in own}) for side, own in turns.items()}
-    most = max(turns, key=lambda side: (people[side], len(turns[side])))
-    usual = _shared([faces[number] for number in turns[most]])
-    for side, numbers in turns.items():
-        apart = side != most and people[side] >= FEWEST_PEOPLE
-        spans, reaches = _shared([faces[number] for number in numbers]) if apart else usual
-        found |= {number: (_around_eyes(faces[number], spans), reaches) for number in numbers}
-    return [found.get(number, (face.frame, usual[1])) for number, face in enumerate(faces)]
+    return turns
 
 
 def _shared(alike: Sequence[Face]) -> tuple[float, Reaches]:
@@ -95,8 +102,7 @@ def _shared(alike: Sequence[Face]) -> tuple[float, Reaches]:
 
 def usual_layout(faces: Sequence[Face]) -> tuple[Reaches, Landmarks]:
     """Return the regions that most faces get, and the mean of those faces' landmarks."""
-    found = [face for face in faces if face.landmarks is not None]
-    pairs = list(zip(found, lay_out(found), strict=True))
+    pairs = list(zip(faces, lay_out(faces), strict=True))
     usual = mode(reaches for _, (_, reaches) in pairs)
     points = [_within(face, frame) for face, (frame, reaches) in pairs if reaches == usual]
     return usual, np.mean(points, 0)[:68]

@@ -14,11 +14,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from raytraits.data.ratings.codes import Codes
 from raytraits.data.ratings.directions import REVERSED, refuse_both_directions
 from raytraits.data.ratings.face_columns import IsPhoto, as_pattern, photos_of_columns
 from raytraits.data.ratings.raters import (
     guess_rater_column,
-    listed_raters,
     rater_id_columns,
     rater_ids,
     raters_of_columns,
@@ -54,26 +54,27 @@ def rating_entries(
         name = table.origin.removeprefix(folder)
         parts += [part.assign(table=name) for part in _entries(table, one, is_photo)]
         for kind, rows in marked_responses(table).items():
-            marked.append(outcomes_of(LeftOut(kind, table.texts(0)[rows]), name, None))
-        unrated.append(outcomes_of(LeftOut(NO_RATING, table.texts(0)), name, one.rater_column))
-        skipped += [outcomes_of(rows, name, one.rater_column) for rows in table.left_out]
+            marked.append(outcomes_of(LeftOut(kind, table.texts(0)[rows]), name))
+        unrated.append(outcomes_of(LeftOut(NO_RATING, table.texts(0)), name))
+        skipped += [outcomes_of(rows, name) for rows in table.left_out]
     entries = pd.concat(parts, ignore_index=True)
     if dataset.rater_column and (nobody := entries.rater.isna() & has_label(entries)).any():
         row = place(entries[nobody].iloc[0])
         raise RaytraitsError(f"{row} has a rating, but {dataset.rater_column!r} names no rater.")
-    unwanted = _of_raters_to_leave_out(entries, dataset)
+    unwanted = _of_raters_to_leave_out(entries, dataset, Codes(tuple(p for _, p in sources)))
     theirs = entries.loc[unwanted & has_label(entries), ["table", "row"]].drop_duplicates()
     outcomes = [theirs.assign(reason=RATER_LEFT_OUT), *unrated, *skipped]
     return entries[~unwanted], pd.concat(outcomes, ignore_index=True), pd.concat(marked)
 
 
-def _of_raters_to_leave_out(entries: pd.DataFrame, dataset: Dataset) -> pd.Series:
-    found = listed_raters(entries.rater, dataset.leave_out_raters)
-    for listed in (listed for listed, raters in found.items() if not raters):
-        known = entries.rater.dropna().unique()
-        hint = nearest_hint(listed, known[:5000]) if len(known) else "give rater_column"
-        raise RaytraitsError(f"leave_out_raters: there is no rater {listed!r}; {hint}.")
-    unwanted = entries.rater.isin([rater for raters in found.values() for rater in raters])
+def _of_raters_to_leave_out(entries: pd.DataFrame, dataset: Dataset, codes: Codes) -> pd.Series:
+    known, raters = entries.rater.dropna().unique(), []
+    for listed in codes.values(dataset.leave_out_raters, known):
+        if not (found := [rater for rater in known if loose_id(rater) == loose_id(listed)]):
+            hint = nearest_hint(listed, known[:5000]) if len(known) else "give rater_column"
+            raise RaytraitsError(f"leave_out_raters: there is no rater {listed!r}; {hint}.")
+        raters += found
+    unwanted = entries.rater.isin(raters)
     if unwanted.all():
         raise RaytraitsError("leave_out_raters leaves no rater.")
     return unwanted

@@ -10,9 +10,8 @@ from raytraits.data.text import loose_id
 from raytraits.errors import RaytraitsError
 
 Find = Callable[[str], list[str]]  # the photos that a name stands for
-NOISE = "noise:"
 SOURCE_COLUMNS = ["name", KIND, "origin", "table", "row", "rater", "image"]
-__all__ = ["COUNT", "NOISE", "VARIANCE", "Find", "match", "per_image"]
+__all__ = ["COUNT", "VARIANCE", "Find", "match", "per_image"]
 
 
 def match(entries: pd.DataFrame, find: Find) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -2,13 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
 
 import pandas as pd
 
 from raytraits.data.ratings.table import FILE, Table
-from raytraits.data.text import MISSING, RATER, fold, loose_id, says, words
-from raytraits.study.rater_ids import hidden, require_known
+from raytraits.data.text import MISSING, RATER, fold, loose_id, words
 
 # In an experiment's export these are raters too, though a subject may also be who is pictured.
 OTHER_WORDS = r"subj(ect)?|sub|user|ppt|pid|prolific"
@@ -51,15 +49,3 @@ def raters_of_columns(columns: dict[int, re.Match[str]]) -> dict[int, str]:
         pd.Series([found.groupdict().get("rater") or "" for found in columns.values()])
     )
     return dict(zip(columns, joined.fillna(pd.Series(own.values())), strict=True))
-
-
-def listed_raters(ids: pd.Series, listed: Collection[str]) -> dict[str, list[str]]:
-    """Find the ids that each of `listed` stands for, as an id or as a stored study's code."""
-    known = list(ids.dropna().unique())
-    require_known(listed, known)
-    return {one: [rater for rater in known if hidden(rater) == hidden(one)] for one in listed}
-
-
-def may_identify_raters(column: str, rater_column: str | None) -> bool:
-    hints = rf"({RATER}|{OTHER_WORDS}|response)?id|{RATER}|{OTHER_WORDS}|name|initials|e?mail|ip"
-    return says(column, hints) or fold(column) in (fold(rater_column or ""), FILE)

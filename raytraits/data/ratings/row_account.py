@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from raytraits.data.ratings.raters import may_identify_raters
 from raytraits.data.ratings.table import PER_SLOT, LeftOut, row_name
 
 USED, DROPPED = "used", "its photo was dropped"
@@ -24,15 +23,16 @@ class Tally:
     table: str
     reason: str
     rows: int
-    examples: str
+    first_rows: str
+    examples: str  # quotes the table's cells, so it is for the terminal only
 
 
-def outcomes_of(left_out: LeftOut, table: str, rater_column: str | None) -> pd.DataFrame:
-    cells, column = left_out.cells, left_out.column
-    shown = column is not None and not may_identify_raters(column, rater_column)
-    outcomes = {"table": table, "row": cells.index % PER_SLOT, "reason": left_out.reason}
+def outcomes_of(left_out: LeftOut, table: str) -> pd.DataFrame:
+    cells = left_out.cells
+    example = cells if left_out.column else pd.Series(None, cells.index, str)
+    rows = cells.index % PER_SLOT
     return pd.DataFrame(
-        outcomes | {"example": cells if shown else pd.Series(None, cells.index, str)}
+        {"table": table, "row": rows, "reason": left_out.reason, "example": example}
     )
 
 
@@ -44,9 +44,11 @@ def tally(outcomes: pd.DataFrame, kept: Iterable[str]) -> list[Tally]:
     tallies = []
     for table, own in final.groupby("table", sort=False):
         if count := int(used[own.index].sum()):
-            tallies.append(Tally(str(table), USED, count, ""))
+            tallies.append(Tally(str(table), USED, count, "", ""))
         for reason, rows in own[count:].groupby("reason", sort=False):
-            tallies.append(Tally(str(table), str(reason) or DROPPED, len(rows), _examples(rows)))
+            first = _listed(list(map(row_name, rows.row[:EXAMPLES])), len(rows))
+            shown = first, _examples(rows) or first
+            tallies.append(Tally(str(table), str(reason) or DROPPED, len(rows), *shown))
     return tallies
 
 
@@ -67,12 +69,12 @@ def account_lines(tallies: list[Tally]) -> list[str]:
 def _examples(rows: pd.DataFrame) -> str:
     """List the rarest values first, since a misspelling is rare."""
     counts = rows.groupby("example", sort=False).size().sort_values(kind="stable")
-    if counts.empty:
-        some, others = list(map(row_name, rows.row[:EXAMPLES])), len(rows) - EXAMPLES
-    else:
-        some = [
-            f"{str(value)[:LONGEST]!r}" + (f" in {count:,} rows" if count > 1 else "")
-            for value, count in counts[:EXAMPLES].items()
-        ]
-        others = len(counts) - EXAMPLES
-    return ", ".join(some) + (f" and {others:,} more" if others > 0 else "")
+    some = [
+        f"{str(value)[:LONGEST]!r}" + (f" in {count:,} rows" if count > 1 else "")
+        for value, count in counts[:EXAMPLES].items()
+    ]
+    return _listed(some, len(counts))
+
+
+def _listed(some: list[str], among: int) -> str:
+    return ", ".join(some) + (f" and {among - len(some):,} more" if among > len(some) else "")

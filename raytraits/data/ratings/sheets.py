@@ -73,6 +73,15 @@ class Sheet:
         return f"{self.path} ({self.title})" if self.title else str(self.path)
 
 
+def table_files(path: Path) -> list[Path]:
+    """Return the files of a table, which may be a folder with a file per participant."""
+    if not path.is_dir():
+        return [path]
+    return [
+        f for f in sorted(path.rglob("*")) if f.suffix.lower() in TABLE_SUFFIXES and f.is_file()
+    ]
+
+
 def open_sheets(path: Path, options: TableOptions) -> list[Sheet]:
     if path.is_dir():
         files = {f.relative_to(path).as_posix(): f for f in path.rglob("*") if f.is_file()}

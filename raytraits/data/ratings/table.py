@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from raytraits.data.ratings.codes import Codes
 from raytraits.data.text import MISSING, as_number, as_rating, fold, loose_id
 from raytraits.errors import RaytraitsError, nearest_hint
-from raytraits.study.rater_ids import CODE, hidden, require_known
 
 # A row's number in its file is added to these times the numbers of its file and its photo's slot.
 PER_FILE, PER_SLOT = 10**9, 10**15
@@ -37,6 +37,7 @@ class Table:
     missing: tuple[str, ...] = ()  # the user's own codes for a missing number
     answers: dict[str, float] = field(default_factory=dict)  # the user's number for each answer
     left_out: tuple[LeftOut, ...] = ()
+    codes: Codes = field(default_factory=Codes)
 
     def origin_of(self, row: Any) -> str:
         return self.files[row % PER_SLOT // PER_FILE - 1] if self.files else self.origin
@@ -73,7 +74,7 @@ class Table:
         return [name for name, count in Counter(self.header).items() if count == 1]
 
     def matching(self, pattern: str) -> dict[int, re.Match[str]]:
-        return matching(pattern, self.header, self.questions)
+        return matching(self.codes.pattern(pattern, self.header), self.header, self.questions)
 
     def varies(self, column: str | int, within: str) -> bool:
         return bool(self.texts(column).groupby(self.texts(within)).nunique().max() > 1)
@@ -143,11 +144,7 @@ class Table:
         """Mark the rows that hold one of `values`. A value that no row holds is refused."""
         texts = self.texts(column)
         spelt = {text: loose_id(text) for text in texts.unique()}
-        if any(map(CODE.fullmatch, values)):  # as a stored study names raters
-            forms = ((one, text) for text, loose in spelt.items() for one in (text, loose))
-            known = {hidden(one): text for one, text in forms if one}
-            require_known(values, known)
-            values = [known.get(value, value) for value in values]
+        values = self.codes.values(values, spelt)
         for value in values:
             if loose_id(value) not in spelt.values():
                 hint = nearest_hint(value, sorted(spelt)[:1000])
@@ -165,9 +162,7 @@ class Table:
     def without(self, rows: pd.Series, reason: str, column: str | None = None) -> "Table":
         """Drop `rows` and record the reason. `rows` may include rows that were dropped before."""
         rows = rows.reindex(self.cells.index)
-        texts = self.texts(column or 0)
-        # A column that differs in every row holds ids, which may be raters'.
-        left_out = LeftOut(reason, texts[rows], column if column and not texts.is_unique else None)
+        left_out = LeftOut(reason, self.texts(column or 0)[rows], column)
         return replace(self.only(~rows), left_out=(*self.left_out, left_out))
 
     def with_columns(self, columns: dict[str, pd.Series]) -> "Table":
@@ -180,8 +175,6 @@ class Table:
 
 def matching(pattern: str, names: list[str], questions: dict[int, str]) -> dict[int, re.Match[str]]:
     """Find the columns whose names match or, if there are none, those whose questions do."""
-    for name in names if CODE.search(pattern) else ():  # as a stored study lists raters' columns
-        pattern = pattern.replace(hidden(name), f"{hidden(name)}|{re.escape(name)}")
     for texts in (enumerate(names), questions.items()):
         found = {at: m for at, text in texts if (m := re.fullmatch(pattern, text, re.IGNORECASE))}
         if found:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from raytraits.data.ratings.codes import Codes
 from raytraits.data.ratings.exports import LAST_ROW, may_stop_short, qualtrics_rows
 from raytraits.data.ratings.reshaping import (
     EACH_SLOT,
@@ -20,7 +21,6 @@ from raytraits.data.ratings.sheets import Sheet, open_sheets
 from raytraits.data.ratings.table import FILE, Table, matching
 from raytraits.data.text import as_number, fold
 from raytraits.errors import RaytraitsError, nearest_hint
-from raytraits.study.rater_ids import require_known
 from raytraits.study.tables import TableOptions
 
 DEFAULTS = TableOptions()
@@ -68,7 +68,9 @@ def read_all_rows(
     accepts: Accepts | None = None,
 ) -> Table:
     columns = [*columns, *options.where, *options.where_not]
-    sheets = open_sheets(path, options)
+    sheets, codes = open_sheets(path, options), Codes((path,))
+    top = (cell for sheet in sheets for cells in sheet.top.values() for cell in cells)
+    pattern = pattern and codes.pattern(pattern, top)
     headers = _headers(path, sheets, columns, options, pattern, accepts)
     table = read_together(path, sheets, headers, options.first_row)
     last = len(table.header) - 1
@@ -83,7 +85,7 @@ def read_all_rows(
         table = with_inner_columns(table, inner)
     if per_slot := [column for column in inner if EACH_SLOT in column]:
         table = with_row_per_slot(table, per_slot[0])
-    return replace(table, missing=options.missing, answers=options.answers)
+    return replace(table, missing=options.missing, answers=options.answers, codes=codes)
 
 
 def chosen_rows(table: Table, options: TableOptions) -> Table:
@@ -170,7 +172,6 @@ def _headers(
             hint = nearest_hint(column, closest.names)
             advice = " If no row names the columns, set header: false." if numbered else ""
             raise RaytraitsError(f"{path} has no column {column!r}; {hint}.{advice}")
-    require_known([pattern or ""], closest.names)
     some, named = ", ".join(closest.names[:8]), " with a photo's name" if accepts else ""
     raise RaytraitsError(f"No column of {path} matches {pattern!r}{named}; it has {some}.")
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from raytraits.errors import RaytraitsError
 from raytraits.models.encoder_files import folder_of, read_preparation
 from raytraits.models.exhaustion import is_machines_fault
-from raytraits.models.precision import Precision
+from raytraits.models.precision import VARIABLE, Precision
 from raytraits.models.readings import MOST_LAYERS, Encoder
 from raytraits.models.training.batches import CPU
 
@@ -54,6 +54,14 @@ class Backbone(nn.Module):
         width = max(part.shape[1] for part in parts)
         return torch.stack([functional.pad(part, (0, width - part.shape[1])) for part in parts], 1)
 
+    def require_finite(self, features: Tensor) -> None:
+        if not features.isfinite().all():
+            precision = str(self.model.dtype).removeprefix("torch.")
+            advice = (
+                "Choose another encoder" if precision == "float32" else f"Set {VARIABLE}=float32"
+            )
+            raise RaytraitsError(f"{self.name} overflows in {precision}. {advice}.")
+
     def unfreeze(self, top_blocks: int | None) -> None:
         """Let the top blocks and all that follows them learn. None stands for all blocks."""
         weights, blocks = list(self.model.parameters()), list(_blocks(self.model))
@@ -85,6 +93,7 @@ def checked_backbone(
         if is_machines_fault(error):
             raise
         raise RaytraitsError(f"{encoder.name} cannot encode a picture: {error}") from None
+    backbone.require_finite(first)
     if not torch.allclose(first, second, rtol=1e-3, atol=1e-3):
         raise RaytraitsError(
             f"{encoder.name} answers differently each time, as masked autoencoders do. "

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from raytraits.errors import RaytraitsError
 from raytraits.models.fit import Images, Inputs
-from raytraits.models.precision import VARIABLE, Precision
+from raytraits.models.precision import Precision
 from raytraits.models.readings import Embedding, Encoder
 from raytraits.models.training.backbone import Backbone, checked_backbone, quiet_transformers
 from raytraits.models.training.batches import CPU, as_pixels
@@ -44,9 +43,8 @@ def embed_batch(backbone: Backbone, size: int, photos: Sequence[Images]) -> Inpu
     """A short batch is filled up, since a GPU chooses its kernels by the size of a batch."""
     crops = np.concatenate([*photos, *[photos[0]] * (size - len(photos))])
     features = backbone(as_pixels(torch.tensor(crops, device=backbone.mean.device)))
+    backbone.require_finite(features)
     values: Inputs = features.unflatten(0, (size, -1))[: len(photos)].cpu().numpy()
-    if not np.isfinite(values).all():
-        raise RaytraitsError(f"{backbone.name} overflows. Set {VARIABLE}=float32.")
     return values
 
 

@@ -68,20 +68,23 @@ def test_neither_the_frame_nor_the_mask_gives_a_smile_away(people):
     points[[48, 54], 1] += 6
     frowning = Face(frame_around(points, 200, 250), points, "0")
     assert frowning.frame != faces[0].frame and frowning.shape == (200, 250)
-    first, *others, last, faceless = lay_out([*faces, frowning, Face(Frame(), None, "0")])
+    first, *others, last = lay_out([*faces, frowning])
     assert first == last and {reaches for _, reaches in others} == {first[1]}
-    assert faceless == (Frame(), first[1])
 
 
 @pytest.mark.parametrize(("turners", "own_mask"), [(1, False), (14, False), (15, True)])
-def test_a_head_turn_gets_a_mask_of_its_own_only_with_enough_people(people, turners, own_mask):
+def test_a_head_turn_is_masked_only_with_enough_people_and_a_faceless_photo_never(
+    people, turners, own_mask
+):
     faces = [replace(face, person=str(at)) for at, (_, _, face) in enumerate(people * 2)]
     points = faces[0].landmarks.copy()
     points[27:36, 0] += 25
     turned = [Face(frame_around(points, 200, 250), points, str(at % turners)) for at in range(30)]
     layouts = lay_out([*faces, *turned])
     assert layouts[: len(faces)] == lay_out(faces)
-    assert (layouts[-1][1] != layouts[0][1]) == own_mask
+    assert layouts[-1][1] != layouts[0][1]
+    masked = regions.can_be_masked([*faces, *turned, Face(Frame(), None, "0")])
+    assert list(masked) == [True] * len(faces) + [own_mask] * 30 + [False]
 
 
 def test_a_measure_needs_every_region_that_it_spans():

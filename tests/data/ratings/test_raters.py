@@ -1,15 +1,15 @@
 """Groups of raters, and raters who are left out."""
 
-import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from raytraits import RaytraitsError
+from raytraits.data.ratings.codes import CODE, Codes
 from raytraits.data.ratings.labels import read_labels
 from raytraits.data.ratings.row_account import RATER_LEFT_OUT, tally
 from raytraits.study.dataset import Dataset
-from raytraits.study.rater_ids import CODE
 from raytraits.study.reading import dump_study, load_study
 from raytraits.study.schema import Study
 
@@ -71,32 +71,38 @@ def test_a_rater_is_left_out_and_counted_but_never_named(dataset, table, keys, r
     ("table", "keys"),
     [
         (LONG, SINGLE | {"leave_out_raters": "Bob7"}),
-        (LONG, SINGLE | {"where_not": {"by": "Bob7"}}),
-        (BY_ROW.replace("by", "WorkerId"), FACES | {"where": {"WorkerId": "ann7"}}),
+        (LONG, SINGLE | {"where_not": {"by": "BOB7"}}),
+        (
+            BY_ROW.replace("by", "RecipientLastName"),
+            FACES | {"where": {"RecipientLastName": "ann7"}},
+        ),
         (
             "Warmth,,,\nface,ann7,cy,Bob7\na,1,1,3\nb,4,4,7",
             {"image_column": "face", "rater_columns": "(ann7|cy)"},
         ),
+        (
+            "face,ann7First,cyFirst,Bob7First\na,1,1,3\nb,4,4,7",
+            {"image_column": "face", "rater_columns": "(?P<rater>ann7|cy)First"},
+        ),
     ],
 )
 def test_a_stored_study_leaves_out_the_same_raters_without_their_ids(
-    dataset, tmp_path, monkeypatch, table, keys
+    dataset, tmp_path, table, keys
 ):
-    monkeypatch.setenv("RAYTRAITS_HOME", str(tmp_path / "mine"))
-    stated = dataset(table, **keys)
-    (tmp_path / "s.yaml").write_text(text := dump_study(Study(target="a", datasets={"a": stated})))
-    stored = load_study(tmp_path / "s.yaml")[1]
-    assert "bob7" not in text.lower() and "ann7" not in text and dump_study(stored) == text
-    assert list(read_labels("a", stored.datasets["a"]).labels.warm) == [1, 4]
+    def stored(stated):
+        hidden = Codes((Path(stated.ratings),)).hide(stated)
+        return dump_study(Study(target="a", datasets={"a": hidden}))
 
-    # Another user who tries the right ids gets other codes.
-    monkeypatch.setenv("RAYTRAITS_HOME", str(tmp_path / "theirs"))
-    tried = dump_study(Study(target="a", datasets={"a": stated}))
-    assert CODE.search(text) and not any(code in tried for code in CODE.findall(text))
-    with pytest.raises(RaytraitsError, match=r"Copy that user's rater-key to .*theirs"):
-        read_labels("a", stored.datasets["a"])
-    monkeypatch.setenv("RAYTRAITS_HOME", str(shutil.copytree(tmp_path / "mine", tmp_path / "copy")))
-    assert list(read_labels("a", stored.datasets["a"]).labels.warm) == [1, 4]
+    (tmp_path / "s.yaml").write_text(text := stored(stated := dataset(table, **keys)))
+    again = load_study(tmp_path / "s.yaml")[1].datasets["a"]
+    assert "bob7" not in text.lower() and "ann7" not in text and stored(again) == text
+    assert list(read_labels("a", again).labels.warm) == [1, 4]
+
+    # Without the very table, the right ids give other codes.
+    Path(stated.ratings).write_text(table.replace("1", "2"))
+    assert CODE.search(text) and not any(code[0] in stored(stated) for code in CODE.finditer(text))
+    with pytest.raises(RaytraitsError, match="fits no cell of the table"):
+        read_labels("a", again)
 
 
 def test_a_column_of_ids_is_no_group(dataset):

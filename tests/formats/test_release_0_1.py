@@ -1,26 +1,16 @@
 """What a user stored with the first release opens whole and predicts the same."""
 
-import shutil
-import tarfile
-from pathlib import Path
-
 import pandas as pd
 import pytest
 
 import raytraits
 from raytraits.study.reading import load_study
-
-
-def copy_encoders(lab, models):
-    for name in ("tiny-siglip", "tiny-dino"):
-        shutil.copytree(lab / name, models / "encoders" / name)
+from tests.formats.archives import copy_encoders, unpacked
 
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("lab")
-    with tarfile.open(Path(__file__).with_name("release-0.1.tar.xz")) as archive:
-        archive.extractall(folder, filter="data")
+    folder = unpacked("0.1", tmp_path_factory.mktemp("lab"))
     copy_encoders(folder, folder / "runs" / "every-model" / "models")
     return folder
 
