@@ -14,6 +14,13 @@ const raytraits = {
       if (table) raytraits.offerState(key, JSON.parse(table[1]));
       return read.call(this, key);
     };
+
+    // On Back and Forward between views, MLflow restores the filter but not the columns.
+    addEventListener("hashchange", ({ oldURL, newURL }) => {
+      const routes = [oldURL, newURL].map((url) => new URL(url.split("#")[1] ?? "", url));
+      const [left, reached] = routes.map((route) => route.searchParams.get("viewStateShareKey"));
+      if (left !== reached && routes[0].pathname === routes[1].pathname) location.reload();
+    });
   },
 
   // Brings the stored state up to date with the studies, and keeps what the user has changed.
