@@ -1,6 +1,7 @@
 """Attaches the report, its figures and the digests of the data sets to a run."""
 
 import json
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,27 +17,38 @@ FILES = ("report.html", "model-card.md", "scores.csv", "comparisons.csv", "prove
 IF_ANY = ("raters.csv", "explanations.csv")  # these name no rater and no photo
 
 
-def files(folder: Path) -> list[Path]:
+def files(stored: Stored) -> dict[str, bytes]:
+    folder = stored.folder
     present = [folder / name for name in IF_ANY if (folder / name).exists()]
-    return [*map(folder.joinpath, FILES), *present, *sorted(folder.glob("figures/*.png"))]
+    paths = [*map(folder.joinpath, FILES), *present, *sorted(folder.glob("figures/*.png"))]
+    contents = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    # The file itself may quote the user's table. What was read from it does not.
+    return contents | {"provenance.json": f"{json.dumps(stored.provenance, indent=2)}\n".encode()}
 
 
-def attach_files(client: MlflowClient, run_id: str, folder: Path) -> None:
-    """Attach the files. An attachment that may have been edited is first copied to earlier/."""
-    run = client.get_run(run_id)
+def digests(contents: dict[str, bytes]) -> dict[str, str]:
+    return {name: sha256(content).hexdigest()[:8] for name, content in contents.items()}
+
+
+def attach_files(client: MlflowClient, run_id: str, stored: Stored) -> None:
+    """Replace our attachments. One that may have been edited stays, or is copied to earlier/."""
+    run, contents = client.get_run(run_id), files(stored)
     attached = files_at(client, run.info.artifact_uri)
-    logged = json.loads(run.data.tags.get(FILES_TAG, "{}"))
+    logged, new = json.loads(run.data.tags.get(FILES_TAG, "{}")), digests(contents)
     present = {file.path for place in (None, "figures") for file in attached.list_artifacts(place)}
     with TemporaryDirectory() as scratch:
-        for path in files(folder):
-            name, new = path.relative_to(folder).as_posix(), file_digest(path)[:8]
-            if name in present:
-                there = Path(attached.download_artifacts(name, scratch))
-                if (old := file_digest(there)[:8]) not in (new, logged.get(name)):
-                    attached.log_artifact(str(there), f"earlier/{old}")
+        for name in present & {*logged, *new}:
+            there = Path(attached.download_artifacts(name, scratch))
+            old = file_digest(there)[:8]
+            if name not in new:
+                if old == logged[name]:
+                    attached.delete_artifacts(name)
+            elif old not in (new[name], logged.get(name), file_digest(stored.folder / name)[:8]):
+                attached.log_artifact(str(there), f"earlier/{old}")
+        for name, content in contents.items():
+            (path := Path(scratch, Path(name).name)).write_bytes(content)
             attached.log_artifact(str(path), name.rpartition("/")[0] or None)
-            logged[name] = new
-    client.set_tag(run_id, FILES_TAG, json.dumps(logged))
+    client.set_tag(run_id, FILES_TAG, json.dumps(new))
 
 
 def log_datasets(client: MlflowClient, run_id: str, stored: Stored, names: list[str]) -> None:

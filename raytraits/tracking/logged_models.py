@@ -26,15 +26,17 @@ def is_shared(client: MlflowClient, run_id: str) -> bool:
     return is_server(client.tracking_uri) or place.scheme not in ("", "file")
 
 
-def may_share(client: MlflowClient, run_id: str, results: Path, arm: str) -> bool:
-    """A model that can give its faces away is shared only on request, or if it already is."""
-    if os.environ.get(UPLOAD) == "yes" or _outputs(client.get_run(run_id)):
+def may_share(results: Path, arm: str) -> bool:
+    """A model that can give its faces away is shared only on request."""
+    if os.environ.get(UPLOAD) == "yes":
         return True
-    files = read_index(models := results / "models")[1][arm].files
-    return not any(read_model(models, file).shape.mixes_faces for file in files)
+    about, entries = read_index(models := results / "models")
+    if about["format_version"] == 1:  # a likeness can be redrawn from its photos' fingerprints
+        return False
+    return not any(read_model(models, file).shape.mixes_faces for file in entries[arm].files)
 
 
-def _outputs(run: Run) -> list[str]:
+def models_of(run: Run) -> list[str]:
     return [one.model_id for one in run.outputs.model_outputs] if run.outputs else []
 
 
@@ -61,7 +63,7 @@ def pack(results: Path, arm: str, scratch: Path) -> Path:
 
 
 def log_model(client: MlflowClient, run_id: str, packed: Path) -> None:
-    """Log the model with its run's headline score. Doing so again changes nothing."""
+    """Log the model. Doing so again changes nothing."""
     run, models = client.get_run(run_id), packed / "data" / "models"
     own = {p.relative_to(models) for p in models.rglob("*") if p.is_file()}
     files = {p.as_posix(): file_digest(models / p) for p in own if p.parts[0] != ENCODERS}
@@ -75,9 +77,16 @@ def log_model(client: MlflowClient, run_id: str, packed: Path) -> None:
     if model.status != LoggedModelStatus.READY:
         files_at(client, model.artifact_location).log_artifacts(str(packed))
         client.finalize_logged_model(model.model_id, LoggedModelStatus.READY)
-    if model.model_id not in _outputs(run):
+    if model.model_id not in models_of(run):
         client.log_outputs(run_id, [LoggedModelOutput(model.model_id, 0)])
+
+
+def score_models(client: MlflowClient, run_id: str) -> None:
+    """Give the run's models its headline score."""
+    run = client.get_run(run_id)
     names = [name for name in HEADLINE_METRICS if name in run.data.metrics]
     latest = [max(client.get_metric_history(run_id, n), key=lambda m: m.timestamp) for n in names]
-    scores = [Metric(m.key, m.value, m.timestamp, m.step, model.model_id) for m in latest]
-    client.log_batch(run_id, scores)
+    for model in models_of(run):
+        client.log_batch(
+            run_id, [Metric(m.key, m.value, m.timestamp, m.step, model) for m in latest]
+        )

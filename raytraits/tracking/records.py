@@ -10,12 +10,15 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from raytraits.statistics.metrics import HEADLINE
 
 KEY_TAG = "raytraits.key"
+ORIGIN_TAG = "mlflow.raytraits.origin"  # of an arm's run: a digest of what decides its results
 CONTENT_TAG = "raytraits.content"  # a digest of what was logged, set when logging is complete
 FILES_TAG = "mlflow.raytraits.files"  # the digest of each attachment, as it was logged
 PARENT_TAG = "mlflow.parentRunId"
 RESULTS_TAG = "results"  # of an arm's run: latest, or earlier once a rerun has replaced it
 LATEST = {RESULTS_TAG: "latest"}
 WINNER_TAG, WON = "winner", "yes"  # of the trial whose settings its fold took
+PASSED_OVER = "no: "  # followed by the reason, if a trial lost with a lower loss than the winner's
+PLACE_TAG = "place"  # of a trial: sorting by it lists the trials of each search together
 STUDY_PARAM = "study"  # of an arm's run, so that Compare can plot it
 MODEL = "model"  # as in runs:/<id>/model
 
@@ -29,8 +32,13 @@ HEADLINE_METRICS = [
 ]
 
 
-def trial_name(arm: str, fold: object, number: object) -> str:
-    return f"{arm}, {fold}, trial {number}"
+def trial_name(arm: str, fold: object, number: int) -> str:
+    """The number comes first, since MLflow's pages cut long names off."""
+    return f"trial {number}, {fold}, {arm}"
+
+
+def trial_place(arm: str, fold: object, number: int) -> str:
+    return f"{arm}, {fold}, {number:04}"
 
 
 def every(search: Callable[..., Any], *arguments: object) -> Iterator[Any]:

@@ -14,7 +14,9 @@ from raytraits.files import atomically, digest
 from raytraits.tracking.records import (
     CONTENT_TAG,
     KEY_TAG,
+    ORIGIN_TAG,
     PARENT_TAG,
+    PASSED_OVER,
     RESULTS_TAG,
     STUDY_PARAM,
     WINNER_TAG,
@@ -22,7 +24,7 @@ from raytraits.tracking.records import (
     every,
 )
 from raytraits.tracking.server import follow_move, is_server, sqlite_uri, tracking_uri
-from raytraits.tracking.upgrade import is_old, upgrade
+from raytraits.tracking.upgrade import UP_TO_DATE, adopt, is_old, upgrade
 from raytraits.tracking.views import Columns, save_views
 from raytraits.workspace import Workspace
 
@@ -50,6 +52,9 @@ class _Run:
         info, data = run.info, run.data
         return cls(info.run_id, info.start_time, info.status, data.params, data.tags, data.metrics)
 
+    def contradicts(self, params: dict[str, str]) -> bool:
+        return any(self.params.get(name, value) != value for name, value in params.items())
+
 
 class RunStore:
     def __init__(
@@ -70,7 +75,7 @@ class RunStore:
             client = self.client = MlflowClient(uri)
             found = client.get_experiment_by_name(experiment)
             if found is None:
-                tags = {
+                tags = UP_TO_DATE | {
                     "mlflow.note.content": description,
                     "mlflow.experimentKind": "custom_model_development",
                 }
@@ -85,6 +90,23 @@ class RunStore:
         runs = map(_Run.of, every(client.search_runs, [self._experiment]))
         self._runs = {run.tags[KEY_TAG]: run for run in runs if KEY_TAG in run.tags}
 
+    def open_arm(self, origin: str, name: str, tags: dict[str, str], params: dict[str, str]) -> str:
+        """Open the run of the results that `origin` stands for, and return its key.
+
+        Other names, tags or further parameters make no new run. A parameter with another value
+        does, such as a renamed data set, since parameters cannot be edited.
+        """
+        tags, key = tags | {ORIGIN_TAG: origin}, digest(origin, params)
+        arms = [run for run in self._runs.values() if PARENT_TAG not in run.tags]
+        for run in sorted(arms, key=lambda run: run.started):
+            if ORIGIN_TAG not in run.tags:
+                adopt(self.client, run.id, run.tags, run.params, tags, params)
+            if run.tags.get(ORIGIN_TAG) == origin and not run.contradicts(params):
+                key = run.tags[KEY_TAG]
+                break
+        self.open(key, name, None, tags, params | {STUDY_PARAM: self._study})
+        return key
+
     def open(
         self,
         key: str,
@@ -96,10 +118,10 @@ class RunStore:
     ) -> None:
         """Make sure that the run with this key exists, under the run with the key `parent`."""
         run = self._runs.get(key)
-        if run and any(run.params.get(name, value) != value for name, value in params.items()):
+        if run and parent and run.contradicts(params):
             # Retrying a crashed trial changed later suggestions, and parameters cannot be edited.
             self._set_tag(run, "level", "replaced")
-            self.mark_winner(key, False)
+            self.mark_winner(key, "")
             self.client.delete_tag(run.id, KEY_TAG)
             run = None
         if run is None:
@@ -111,8 +133,6 @@ class RunStore:
             run = self._runs[key] = _Run.of(created)
         elif CONTENT_TAG not in run.tags:
             self.client.update_run(run.id, "RUNNING")
-        if parent is None:
-            params = params | {STUDY_PARAM: self._study}
         if missing := [Param(*pair) for pair in params.items() if pair[0] not in run.params]:
             self.client.log_batch(run.id, params=missing)
             run.params = params | run.params
@@ -156,11 +176,15 @@ class RunStore:
         run.status = content.status
         self._set_tag(run, CONTENT_TAG, fingerprint)
 
-    def mark_winner(self, key: str, won: bool) -> None:
+    def mark_winner(self, key: str, verdict: str) -> None:
+        """Set the trial's tag, or remove it if `verdict` is empty, unless a user changed it."""
         run = self._runs[key]
-        if won and WINNER_TAG not in run.tags:
-            self._set_tag(run, WINNER_TAG, WON)
-        elif not won and run.tags.get(WINNER_TAG) == WON:
+        old = run.tags.get(WINNER_TAG, "")
+        if old == verdict or not (old in ("", WON) or old.startswith(PASSED_OVER)):
+            return
+        if verdict:
+            self._set_tag(run, WINNER_TAG, verdict)
+        else:
             self.client.delete_tag(run.id, WINNER_TAG)
             del run.tags[WINNER_TAG]
 
@@ -170,6 +194,14 @@ class RunStore:
             mark, stale = ("latest", "earlier") if key in keys else ("earlier", "latest")
             if run.tags.get(RESULTS_TAG) == stale:
                 self._set_tag(run, RESULTS_TAG, mark)
+        # The view Trials would list the earlier arms' trials too, under the same names.
+        arms, runs = set(map(self.id_of, keys)), self._runs.values()
+        folds = {run.id for run in runs if run.tags.get(PARENT_TAG) in arms}
+        for run in runs:
+            is_latest = run.tags.get(PARENT_TAG) in folds
+            level, stale = ("trial", "earlier") if is_latest else ("earlier", "trial")
+            if run.tags.get("level") == stale:
+                self._set_tag(run, "level", level)
 
     def abandon(self, key: str) -> None:
         if (run := self._runs.get(key)) and CONTENT_TAG not in run.tags:

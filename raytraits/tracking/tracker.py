@@ -14,8 +14,9 @@ from typing import Any, Self
 import pandas as pd
 from mlflow import MlflowClient
 
-from raytraits.files import digest, file_digest
+from raytraits.files import digest
 from raytraits.models.fit import FoldResult, Outcome, Trial
+from raytraits.models.settings import OVER_TRIAL_0
 from raytraits.progress import Progress
 from raytraits.results.answer import label
 from raytraits.results.stored import Stored
@@ -26,8 +27,24 @@ from raytraits.statistics.scores import ARM, MEAN, score
 from raytraits.study.schema import FLOOR, SELECTED, Arm, Study
 from raytraits.study.space import dump_space
 from raytraits.tracking import attachments
-from raytraits.tracking.logged_models import UPLOAD, is_shared, log_model, may_share, pack
-from raytraits.tracking.records import HEADLINE_METRIC, LATEST, trial_name
+from raytraits.tracking.logged_models import (
+    UPLOAD,
+    is_shared,
+    log_model,
+    may_share,
+    models_of,
+    pack,
+    score_models,
+)
+from raytraits.tracking.records import (
+    HEADLINE_METRIC,
+    LATEST,
+    PASSED_OVER,
+    PLACE_TAG,
+    WON,
+    trial_name,
+    trial_place,
+)
 from raytraits.tracking.run_store import Content, RunStore
 from raytraits.tracking.views import Columns
 from raytraits.workspace import Workspace
@@ -51,7 +68,7 @@ class Tracker:
         self._store: RunStore | None = None
         self._broken = False
         self._thread = ThreadPoolExecutor(1)
-        self._arm_keys: dict[Arm, str] = {}
+        self._arm_keys: dict[Arm, str] = {}  # only the writing thread may use these keys
         self._fold_keys: dict[tuple[Arm, FoldId], str] = {}
 
     def __enter__(self) -> Self:
@@ -67,14 +84,19 @@ class Tracker:
         study, stages = self._study, self._study.stages(arm)
         params = _params(study, arm, " then ".join(map(str, stages)) or "none")
         # These are tags, since Compare would plot parameters and invent values for other arms.
-        pretraining = {f"pretraining.{k}": v for k, v in vars(study.pretraining).items() if stages}
+        pretraining: dict[str, object] = {}
+        if stages and not study.leaves_people_out(arm):
+            stated = vars(study.pretraining) | study.kind(arm.model).idle_settings
+            pretraining = {f"pretraining.{k}": v for k, v in stated.items()}
         for number, stage in enumerate(stages, 1):
             pretraining |= {f"stage_{number}.{k}": v for k, v in stage.pretraining.items()}
         pretraining |= {k: params.pop(k) for k in list(params) if k.endswith(".frozen_layers")}
         tags = self._tags(arm, "arm", **pretraining) | LATEST
-        # Runs with the same results but other names or wording are different runs.
-        key = self._arm_keys[arm] = digest(key, params, tags)
-        self._later(lambda store: store.open(key, self._name(arm), None, tags, params))
+
+        def write(store: RunStore) -> None:
+            self._arm_keys[arm] = store.open_arm(key, self._name(arm), tags, params)
+
+        self._later(write)
 
     def log_trial(self, arm: Arm, fold: FoldId, trial: Trial) -> None:
         def write(store: RunStore) -> None:
@@ -84,6 +106,7 @@ class Tracker:
                 arm, "trial", repeat=fold.repeat, fold=fold.number, trial=trial.number
             )
             name = trial_name(self._name(arm), fold, trial.number)
+            tags[PLACE_TAG] = trial_place(self._name(arm), fold, trial.number)
             store.open(key, name, parent, tags, _texts(trial.settings), outcome.seconds)
             losses = {} if trial.inner_loss is None else {"inner_loss": trial.inner_loss}
             ending = {"outcome": outcome.status, "reason": outcome.reason}
@@ -97,7 +120,9 @@ class Tracker:
     ) -> None:
         tags, metrics = {"reason": result.refit.reason}, _metrics("", scores)
         if winner := result.winner:
-            chosen = winner.settings | {"trial": winner.number, "best_epoch": winner.best_epoch}
+            chosen = winner.settings | {"trial": winner.number}
+            if winner.best_epoch:
+                chosen["best_epoch"] = winner.best_epoch
             tags |= _texts({f"winner.{name}": value for name, value in chosen.items()})
             metrics["inner_loss"] = winner.outcome.best_loss
         refit = result.refit
@@ -106,8 +131,8 @@ class Tracker:
         def write(store: RunStore) -> None:
             key = self._open_fold(store, arm, fold)
             for trial in result.trials:
-                won = winner is not None and trial.number == winner.number
-                store.mark_winner(digest(key, trial.number), won)
+                verdict = _verdict(trial, result, self._study.leaves_people_out(arm))
+                store.mark_winner(digest(key, trial.number), verdict)
             store.finish(key, content)
 
         self._later(write)
@@ -134,17 +159,21 @@ class Tracker:
 
     def _finish_selected(self, arm: Arm, results: Results) -> None:
         members = [member for member in self._study.arms if member.task == arm.task]
-        key = self._arm_keys[arm] = digest([self._arm_keys[member] for member in members])
         params = _params(self._study, arm, "by validation")
         name, tags = f"{SELECTED} ({arm.task})", self._tags(arm, SELECTED) | LATEST
-        self._later(lambda store: store.open(key, name, None, tags, params))
+
+        def write(store: RunStore) -> None:
+            origin = digest([self._arm_keys[member] for member in members])
+            self._arm_keys[arm] = store.open_arm(origin, name, tags, params)
+
+        self._later(write)
         datasets = {name: None for member in members for name in self._study.trained_on(member)}
         self._finish_arm(arm, results, list(datasets), with_model=True)
 
     def _finish_arm(
         self, arm: Arm, results: Results, datasets: list[str], with_model: bool
     ) -> None:
-        stored, key = results.stored, self._arm_keys[arm]
+        stored = results.stored
         scores = results.scores[results.scores.task == arm.task]
         own = scores[(scores.model == arm.model) & (scores.regime == arm.regime)]
         floor = scores[(scores.regime == FLOOR) & (scores.metric == HEADLINE[arm.task])]
@@ -162,22 +191,24 @@ class Tracker:
         has_model = with_model and not cause and (stored.folder / "models").is_dir()
 
         def attach(logs_model: bool, client: MlflowClient, run_id: str) -> None:
-            attachments.attach_files(client, run_id, stored.folder)
+            attachments.attach_files(client, run_id, stored)
             attachments.log_datasets(client, run_id, stored, datasets)
             if logs_model:
                 with TemporaryDirectory() as scratch:
                     log_model(client, run_id, pack(stored.folder, str(arm), Path(scratch)))
+            score_models(client, run_id)
 
         def write(store: RunStore) -> None:
-            files = [file_digest(path) for path in attachments.files(stored.folder)]
-            status = "FAILED" if cause else "FINISHED"
-            tags, stays, run_id = {"reason": cause}, False, store.id_of(key)
+            key, status = self._arm_keys[arm], "FAILED" if cause else "FINISHED"
+            files = list(attachments.digests(attachments.files(stored)).values())
+            tags, sends, run_id = {"reason": cause}, has_model, store.id_of(key)
             if has_model and is_shared(store.client, run_id):
-                stays = not may_share(store.client, run_id, stored.folder, str(arm))
-                tags["model_uploaded"] = "no" if stays else "yes"
+                sends = may_share(stored.folder, str(arm))
+                is_there = sends or models_of(store.client.get_run(run_id))
+                tags["model_uploaded"] = "yes" if is_there else "no"
             content = Content(status, tags, metrics, curves, files)
-            store.finish(key, content, attach=partial(attach, has_model and not stays))
-            if stays:
+            store.finish(key, content, attach=partial(attach, sends))
+            if tags.get("model_uploaded") == "no":
                 self._progress.say(NOT_UPLOADED.format(arm=arm))
 
         self._later(write)
@@ -221,8 +252,10 @@ def _texts(values: Mapping[str, object]) -> dict[str, str]:
 
 
 def _params(study: Study, arm: Arm, stages: str) -> dict[str, str]:
-    plain = {"target", "folds", "folds_by", "repeats", "trials", "seed", "pruning"}
-    params = study.model_dump(mode="json", include=plain | {"validation_share", "workers_per_fit"})
+    plain = {"target", "folds", "folds_by", "repeats", "trials", "seed"}
+    if arm.model == SELECTED or not study.leaves_people_out(arm):
+        plain |= {"pruning", "validation_share", "workers_per_fit"}
+    params = study.model_dump(mode="json", include=plain)
     sections: dict[str, dict[str, Any]] = {}
     if members := study.members(arm) if arm.model != SELECTED else None:
         params["of"] = ", ".join(map(str, members))
@@ -236,6 +269,22 @@ def _params(study: Study, arm: Arm, stages: str) -> dict[str, str]:
     for section, values in sections.items():
         params |= {f"{section}.{name}": value for name, value in values.items()}
     return _texts(asdict(arm) | params | {"stages": stages})
+
+
+def _verdict(trial: Trial, result: FoldResult, leaves_people_out: bool) -> str:
+    """Say that the trial won, or why it did not despite a lower loss than the winner's."""
+    winner, loss = result.winner, trial.inner_loss
+    if winner and trial.number == winner.number:
+        return WON
+    if winner is None or loss is None or loss >= winner.outcome.best_loss:
+        return ""
+    if trial.outcome.status == "pruned":
+        return f"{PASSED_OVER}it was pruned"
+    first = next(one.number for one in result.trials if one.outcome.status == "complete")
+    if leaves_people_out and trial.number != first:  # results do not record which of the two
+        margin = f"{OVER_TRIAL_0} standard errors"
+        return f"{PASSED_OVER}it did not beat trial {first} by {margin}, or its refit failed"
+    return f"{PASSED_OVER}its refit on all training faces failed"
 
 
 def _curves(prefix: str, outcome: Outcome) -> dict[str, tuple[float, ...]]:

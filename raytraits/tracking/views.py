@@ -11,20 +11,26 @@ from mlflow.entities import Experiment
 from raytraits.files import digest
 from raytraits.statistics.metrics import HEADLINE
 from raytraits.study.schema import Study
-from raytraits.tracking.records import HEADLINE_METRIC, HEADLINE_METRICS, RESULTS_TAG, WINNER_TAG
+from raytraits.tracking.records import (
+    HEADLINE_METRIC,
+    HEADLINE_METRICS,
+    PLACE_TAG,
+    RESULTS_TAG,
+    WINNER_TAG,
+)
 
 VIEW_TAG = "mlflow.sharedViewState."
 COLUMNS_TAG = "mlflow.raytraits.columns"  # with MLflow's prefix, which keeps it off the pages
 MOST_TRAITS = 6
 NAME, STUDY = "attributes.`Run Name`", "attributes.`Experiment Name`"
-REASON = "tags.`reason`"
+REASON, WINNER = "tags.`reason`", f"tags.`{WINNER_TAG}`"
 CREATED, DURATION = "runDateAndNestInfo", "duration"  # which MLflow always shows
 State = dict[str, Any]  # of MLflow's page of runs
 LATEST_ARMS: State = {"searchFilter": f"tags.{RESULTS_TAG} = 'latest'"}
 TRIALS: State = {
     "searchFilter": "tags.level = 'trial'",
     # This lists a search's trials together. Sorted by time, they would be hidden under their fold.
-    "orderByKey": "tags.`mlflow.runName`",
+    "orderByKey": f"tags.`{PLACE_TAG}`",
     "orderByAsc": True,
 }
 
@@ -83,10 +89,10 @@ def _scores(studies: list[Columns]) -> list[str]:
 def _trial_columns(studies: list[Columns]) -> list[str]:
     settings = dict.fromkeys(name for study in studies for name in study.settings)
     return [
-        *_columns("tags", "model", "regime", "fold", WINNER_TAG),
         *_columns("metrics", "inner_loss"),
         DURATION,
-        *_columns("tags", "outcome"),
+        WINNER,
+        *_columns("tags", "outcome", "model", "regime", "fold"),
         *_columns("params", *settings),
         REASON,
     ]
@@ -98,7 +104,7 @@ def _table(columns: list[str]) -> State:
     return {
         "selectedColumns": chosen,
         "columnOrder": [NAME, CREATED, *columns],
-        "columnWidths": widths | {NAME: 330, REASON: 400},
+        "columnWidths": widths | {NAME: 420, REASON: 400, WINNER: 440},
     }
 
 

@@ -65,14 +65,14 @@ def test_killing_it_leaves_no_server_and_frees_the_port(workspace, how):
         assert stop(ui, port, how) == -how
 
 
-def test_a_server_gets_a_head_on_embeddings_only_on_request(workspace, tmp_path, monkeypatch):
+def test_a_server_gets_a_model_with_faces_only_on_request(workspace, tmp_path, monkeypatch):
     stored = load_stored(old_workspace(tmp_path) / OLD)
     models = stored.folder / "models"
     about, entries = read_index(models)
     for task in ("regression", "classification"):
         kind = "kernel" if task == "regression" else "cnn"
         entries[f"selected-{task}"] = entries[f"{kind}-{task}-baseline"]
-    write_index(models, about, entries)
+    write_index(models, about | {"format_version": 1}, entries)
 
     def uploaded():
         with Tracker(OLD, stored.study, Workspace.at(tmp_path), heard := Listener()) as tracker:
@@ -88,11 +88,17 @@ def test_a_server_gets_a_head_on_embeddings_only_on_request(workspace, tmp_path,
         client = MlflowClient(address := f"http://127.0.0.1:{port}")
         monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
         tasks, said = uploaded()
+        assert tasks == [] and "RAYTRAITS_UPLOAD_MODELS=yes" in said, said
+        write_index(models, about | {"format_version": 2}, entries)
+        tasks, said = uploaded()
         assert tasks == ["classification"] and "RAYTRAITS_UPLOAD_MODELS=yes" in said, said
         monkeypatch.setenv("RAYTRAITS_UPLOAD_MODELS", "yes")
         assert uploaded() == (["classification", "regression"], "")
         monkeypatch.delenv("RAYTRAITS_UPLOAD_MODELS")
         assert uploaded() == (["classification", "regression"], "")  # it is not called withheld
+        write_index(models, about | {"format_version": 1}, entries)
+        (stored.folder / "report.html").write_text("rewritten")
+        assert uploaded() == (["classification", "regression"], "")  # nor is another one sent
 
 
 def test_a_database_whose_files_go_to_a_bucket_counts_as_shared(workspace):

@@ -23,9 +23,9 @@ class Listener(Progress):
         self.said = text
 
 
-def old_workspace(folder):
-    """As the first release wrote it."""
-    with tarfile.open(Path(__file__).parents[1] / "formats" / "release-0.1.tar.xz") as archive:
+def old_workspace(folder, release="0.1"):
+    """As that release wrote it."""
+    with tarfile.open(Path(__file__).parents[1] / f"formats/release-{release}.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder / "runs"
 
