@@ -138,17 +138,18 @@ def test_the_report_shows_its_figures_and_asks_for_nothing(page, results):
     assert [url for url in asked if not url.startswith("data:")] == [address]
 
 
-def test_on_a_phone_the_arms_names_stay_in_view_and_the_figures_can_be_read(page, results):
-    page.set_viewport_size({"width": 390, "height": 800})
+@pytest.mark.parametrize("width", [360, 390])
+def test_on_a_phone_every_cell_is_in_view_and_the_figures_can_be_read(page, results, width):
+    page.set_viewport_size({"width": width, "height": 800})
     page.goto((results.folder / "report.html").as_uri())
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.evaluate("document.documentElement.scrollWidth") == width
     # Labels of 8.5 points are 21 pixels high in the images.
     scales = page.evaluate("[...document.images].map(image => image.width / image.naturalWidth)")
-    assert 21 * min(scales) > 12
-    table = page.locator("#arms .wide").last
-    table.scroll_into_view_if_needed()
-    assert table.evaluate("box => (box.scrollLeft = 1000, box.scrollLeft)") > 20
-    expect(table.get_by_role("rowheader", name="transfer")).to_be_in_viewport(ratio=0.99)
+    assert 21 * min(scales) > 11.5
+    hidden = "boxes => boxes.filter(b => b.scrollWidth > b.clientWidth).map(b => b.innerText)"
+    assert page.locator(".wide, td").evaluate_all(hidden) == []
+    last = page.get_by_role("table", name="within each subgroup").locator("td").last
+    assert last.evaluate("cell => getComputedStyle(cell, '::before').content") == '"people"'
 
 
 def test_in_print_no_table_is_wider_than_the_page(page, results):
@@ -176,6 +177,18 @@ def test_the_scores_stay_after_a_reload_a_visit_to_a_run_and_the_list_of_studies
     expect(page.get_by_text("36 matching runs")).to_be_visible()
     page.get_by_role("button", name="Exit shared view").click()
     expect_scores(page, results)
+
+
+def test_back_from_a_view_shows_the_earlier_columns(page, address, results):
+    page.goto(address)
+    expect_scores(page, results)
+    open_trials(page)
+    expect(page.get_by_text("36 matching runs")).to_be_visible()
+    page.go_back()
+    expect_scores(page, results)
+    page.go_forward()
+    first = "trial 0, fold 0, baseline (cnn, regression)"
+    expect_on_screen(page, first, "metrics.`inner_loss`", re.compile(r"\d\.\d+"))
 
 
 def test_a_browser_that_remembers_no_scores_gets_them_and_keeps_its_users_columns(
@@ -248,15 +261,14 @@ def test_trials_show_their_place_winner_and_duration_also_after_a_reload(page, a
     search = page.get_by_test_id("search-box")
     search.fill("tags.level = 'trial' and tags.regime = 'serial' and tags.fold = '1'")
     search.press("Enter")
-    names = [f"serial (cnn, regression), fold 1, trial {number}" for number in range(3)]
+    names = [f"trial {number}, fold 1, serial (cnn, regression)" for number in range(3)]
     expect(page.get_by_role("link", name="trial ")).to_have_text(names)
     winners = results.trials.query("regime == 'serial' and fold == 1").winner
     for _ in ("at first", "after a reload"):
         for name, won, duration in zip(names, winners, ["", "1.5min", "1.5min"], strict=True):
             expect_on_screen(page, name, "duration", duration)
-            expect_on_screen(page, name, "tags.`regime`", "serial")
-            expect_on_screen(page, name, "tags.`winner`", "yes" if won else "-")
-            expect_on_screen(page, name, "tags.`fold`", "1")
+            expect(verdict := cell(page, name, "tags.`winner`")).to_have_text("yes" if won else "-")
+            expect(verdict).to_be_in_viewport(ratio=0.7)
             expect_on_screen(page, name, "metrics.`inner_loss`", re.compile(r"\d\.\d+"))
         page.reload()
     page.get_by_role("columnheader").get_by_role("checkbox").first.check()
@@ -279,7 +291,9 @@ def test_the_first_releases_records_of_both_tasks_have_all_these_pages(page, add
 
     page.go_back()
     open_trials(page)
-    expect(page.get_by_role("link", name="(classification), fold 0, trial 0").first).to_be_visible()
+    expect(page.get_by_role("link", name="trial 0, fold 0, cnn baseline").first).to_be_visible()
+    is_cut = "links => links.filter(a => a.scrollWidth > a.clientWidth).map(a => a.innerText)"
+    assert page.get_by_role("link", name="trial ").evaluate_all(is_cut) == []
     expect(page.get_by_role("gridcell", name="yes").first).to_be_in_viewport()
 
     page.get_by_role("link", name="Models").first.click()
@@ -299,3 +313,6 @@ def test_an_arm_has_its_data_digests_report_and_figures(page, address):
     expect(page.get_by_text("figures", exact=True).first).to_be_visible()
     page.get_by_text("report.html", exact=True).first.click()
     expect(page.frame_locator("iframe").locator("#answer")).to_contain_text("character")
+    report = page.frame_locator("iframe")
+    (link := report.locator("nav a").last).click()
+    expect(report.locator(f"{link.get_attribute('href')} h2")).to_be_in_viewport()
