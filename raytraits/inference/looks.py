@@ -1,14 +1,10 @@
-"""Tells whether a photo was in the training set, or looks unlike the photos that were."""
-
-from typing import Any
+"""Tells whether photos look unlike those that a model was trained on."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
-from raytraits.data.faces.copies import find_copies
 from raytraits.models.fit import Arrays, Images, Rows
 from raytraits.statistics.folds import Floats
 
@@ -16,17 +12,6 @@ SIDE = 32
 FACE, SURROUNDINGS = np.s_[11:25, 10:22], np.s_[:20, [0, 1, 2, 3, -4, -3, -2, -1]]
 UNUSUAL_SHARE = 0.02  # the share of ordinary photos that are marked as unlike the training set
 SHRINKAGE = 0.02
-THUMBNAIL_DISTANCE = 2.0  # in grey levels, as a root mean square
-
-
-def in_training(patches: NDArray[Any], stored: Arrays, datasets: list[str]) -> NDArray[np.bool_]:
-    """Compare photos with the stored fingerprints of these data sets."""
-    known = np.concatenate([stored[f"photos/{name}"] for name in datasets])
-    if (signs := stored.get("signs")) is None:
-        return np.isin(np.arange(len(patches)), [row for row, _ in find_copies(patches, known)])
-    # A model of preparation 1 holds signed sums of each whole photo's thumbnail.
-    nearest = [cdist([sums], known).min() for sums in patches.astype(float) @ signs]
-    return np.asarray(np.array(nearest) <= THUMBNAIL_DISTANCE * signs.size**0.5)
 
 
 def describe_looks(crops: Images, splits: list[tuple[Rows, Rows]]) -> Arrays:

@@ -19,8 +19,9 @@ from raytraits.data.faces.views import view
 from raytraits.data.photos import read_photo
 from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.files import file_digest
-from raytraits.inference.bundle import TRAINING_SET, Entry, read_arrays, read_index, read_model
-from raytraits.inference.looks import in_training, is_unlike
+from raytraits.inference.bundle import Entry, read_index, read_model
+from raytraits.inference.looks import is_unlike
+from raytraits.inference.training_set import TrainingSet
 from raytraits.models.fit import Inputs
 from raytraits.models.precision import cpu_precision
 from raytraits.models.readings import Crops, Embedding, Reading
@@ -46,7 +47,7 @@ class Predictor:
         self.entry, self._progress = entries[self.arm], Progress(quiet)
         self._models = [read_model(models, file) for file in self.entry.files]
         self._readings = list(dict.fromkeys(model.shape.reads for model in self._models))
-        self._training_set, _ = read_arrays(models / TRAINING_SET)
+        self._training_set = TrainingSet(models, self.entry.datasets, self._about["preparation"])
         self.traits, self.notice = self._models[0].outputs, str(self._about["notice"])
         self.note: str = self._about["note"]
         if self.entry.task == "classification":
@@ -118,12 +119,11 @@ class Predictor:
         table = table.assign(in_training=False, unlike_training=False, note=self.note)
         if seen := [row for row, one in enumerate(found) if one.patches is not None]:
             patches = np.array([found[row].patches for row in seen])
-            marks = in_training(patches, self._training_set, self.entry.datasets)
-            table.loc[seen, "in_training"] = marks
+            table.loc[seen, "in_training"] = self._training_set.holds(patches)
         if not (rated := [row for row, (_, read) in enumerate(part) if read]):
             return table
         crops = np.array([found[row].crop for row in rated])
-        table.loc[rated, "unlike_training"] = is_unlike(crops, self._training_set)
+        table.loc[rated, "unlike_training"] = is_unlike(crops, self._training_set.looks)
         inputs = {key: np.array([part[row][1][key] for row in rated]) for key in self._readings}
         outputs = [
             one.shape.predict(one, inputs[one.shape.reads], np.arange(len(rated)), CPU)

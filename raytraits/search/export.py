@@ -19,6 +19,7 @@ from raytraits.data.faces.inspection import PREPARATION_VERSION
 from raytraits.data.ratings.labels import NO_PHOTO
 from raytraits.inference import bundle
 from raytraits.inference.looks import describe_looks
+from raytraits.inference.training_set import write_training_set
 from raytraits.models.fit import Fit, Outcome
 from raytraits.models.readings import Embedding
 from raytraits.models.registry import dump_shape
@@ -142,13 +143,10 @@ def _stage(name: str, outcome: Outcome) -> dict[str, Any]:
 def _write_models(stored: Stored, collector: Collector, plan: Plan) -> None:
     folder, study, data, folds = stored.folder / "models", stored.study, plan.data, plan.folds
     files_of = _write_arms(folder, collector, plan)
-    arrays = {
-        f"photos/{name}": fingerprints(patches_of(faces.kept.photo))
-        for name, faces in data.sets.items()
-    }
+    photos = {name: fingerprints(patches_of(faces.kept.photo)) for name, faces in data.sets.items()}
     splits = [(fold.training, fold.test) for fold in folds if fold.id.repeat == 0]
-    arrays |= describe_looks(data.target_array.values, splits)
-    bundle.write_arrays(folder / bundle.TRAINING_SET, arrays, {"notice": study.notice})
+    looks = describe_looks(data.target_array.values, splits)
+    write_training_set(folder, photos, looks, study.notice)
 
     predictions, entries = stored.predictions, {}
     floors = predictions[predictions.regime == FLOOR]

@@ -3,6 +3,7 @@
 Each photo gives two small grey patches, one of its aligned face and one of the whole picture. A
 patch's fingerprint is a random projection of its detail. A photo is a copy of another if a
 slight warp and a change of tone of its own patch reproduce the other's fingerprint.
+A fingerprint gives a likeness away, so it is never stored: see codes.py.
 """
 
 import hashlib
@@ -23,10 +24,11 @@ Patches = NDArray[np.uint8]  # (photos, 2, SIDE, SIDE); the face's is black if n
 Fingerprints = NDArray[np.float16]  # (photos, 2, SUMS); zero for a black patch
 Vectors = NDArray[np.float32]
 FACE, WHOLE = 0, 1
+ACROSS = 3  # the place of the sideways shift among a patch's changes
 
 COPIES_VERSION = 1  # raise this with any change to which photos count as copies
 
-# Stored models hold fingerprints, so a change to how they are made needs a new preparation.
+# Stored models hold codes of fingerprints, so any change to these needs a new preparation.
 SIDE, SUMS = 40, 64
 FINEST, COARSEST = 0.65, 1.5  # the detail that counts lies between these blurs, in pixels
 FACE_SPREADS, WHOLE_SPREADS = 4.0, 2.5  # a patch's side, in the spread of landmarks or of edges
@@ -59,28 +61,40 @@ def fingerprints(patches: Patches) -> Fingerprints:
     sums = np.zeros((len(patches), 2, SUMS), np.float16)
     for start in range(0, len(patches), PHOTOS_AT_ONCE):
         part = slice(start, start + PHOTOS_AT_ONCE)
-        sums[part] = _unit(_sums(patches[part]))
+        sums[part] = unit(_sums(patches[part]))
     return sums
 
 
 def find_copies(patches: Patches, known: Fingerprints) -> list[tuple[int, int]]:
-    """Return the pairs of positions in `patches` and in `known` that show the same photo.
+    """Return the pairs of positions in `patches` and in `known` that show the same photo."""
+    pairs = set()
+    for view, rows, columns in comparisons(patches, known):
+        found = _matches(patches[rows, view], known[columns, view].astype(np.float32))
+        pairs |= {(int(rows[row]), int(columns[column])) for row, column in found}
+    return sorted(pairs)
+
+
+def comparisons(
+    patches: Patches, known: NDArray[Any]
+) -> Iterator[tuple[int, NDArray[np.int64], NDArray[np.int64]]]:
+    """Yield FACE or WHOLE, with the positions in `patches` and in `known` to compare by it.
 
     Whole pictures are compared only where one of the two has no face to compare, because
     different people in front of the same background make very similar pictures.
     """
     has_face, known_has_face = patches[:, FACE].any((1, 2)), known[:, FACE].any(1)
-    pairs = set()
     for view, own, others in (
         (FACE, has_face, known_has_face),
         (WHOLE, ~has_face, np.ones(len(known), bool)),
         (WHOLE, has_face, ~known_has_face),
     ):
-        rows, columns = np.flatnonzero(own), np.flatnonzero(others)
-        if len(rows) and len(columns):
-            found = _matches(patches[rows, view], known[columns, view].astype(np.float32))
-            pairs |= {(int(rows[row]), int(columns[column])) for row, column in found}
-    return sorted(pairs)
+        if own.any() and others.any():
+            yield view, np.flatnonzero(own), np.flatnonzero(others)
+
+
+def sums_of_changes(patches: NDArray[np.uint8]) -> Vectors:
+    """(photos, mirrored or not, changes, SUMS): each patch, then its slight changes."""
+    return _sums(_changes(_with_mirror_image(patches)))
 
 
 def group_names(people: Sequence[str], copies: ArrayLike) -> NDArray[np.str_]:
@@ -100,12 +114,12 @@ def group_names(people: Sequence[str], copies: ArrayLike) -> NDArray[np.str_]:
 def _matches(patches: NDArray[np.uint8], known: Vectors) -> Iterator[tuple[int, int]]:
     starts = range(0, len(patches), PHOTOS_AT_ONCE)
     parts = [patches[start : start + PHOTOS_AT_ONCE] for start in starts]
-    both_ways = np.concatenate([_unit(_sums(_with_mirror_image(part))) for part in parts])
+    both_ways = np.concatenate([unit(_sums(_with_mirror_image(part))) for part in parts])
     nearest = _nearest(both_ways, known)
     for start, part in zip(starts, parts, strict=True):
         neighbours = nearest[start : start + len(part)]
         # (photos, mirrored or not, SUMS, changes): a basis for slight changes of each patch.
-        reachable = np.linalg.qr(_sums(_changes(_with_mirror_image(part))).mT).Q
+        reachable = np.linalg.qr(sums_of_changes(part).mT).Q
         reproduced = np.square(known[neighbours][:, None] @ reachable).sum(3).max(1)
         mismatch = np.sqrt(np.maximum(0, 1 - reproduced))
         # The upper quartile, so that most of the neighbours may be copies themselves.
@@ -173,7 +187,7 @@ def _sums(patches: NDArray[Any]) -> Vectors:
     return sums.reshape(*patches.shape[:-2], SUMS)
 
 
-def _unit(vectors: Vectors) -> Vectors:
+def unit(vectors: Vectors) -> Vectors:
     lengths: Vectors = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-6), np.float32)
 
