@@ -18,12 +18,14 @@ from raytraits.data.faces.landmarks import find_faces, inside, pose
 from raytraits.study.dataset import Flaw
 
 Finding = Literal["one_face", "unreadable", "too_large", "blank"] | Flaw
-# Raise this in any release that alters a crop, a finding or a fingerprint, and keep the earlier
+# Raise this in any release that alters a crop or a fingerprint, and keep the earlier
 # behaviour for the models that were trained with it. Preparation 1 ignores colour profiles, and
 # recognises copies by a thumbnail of the whole photo.
 PREPARATION_VERSION = 2
 DECODING_VERSIONS = PREPARATION_VERSION, cv2.__version__, PIL.__version__, pillow_heif.__version__
-PREPARATION_VERSIONS = *DECODING_VERSIONS, dlib.__version__
+# Raise this when only findings change. Photos are then inspected again, but keep their embeddings.
+FINDINGS_VERSION = 2
+PREPARATION_VERSIONS = *DECODING_VERSIONS, dlib.__version__, FINDINGS_VERSION
 
 THUMBNAIL_SIDE = 16
 # A photo is blank if 99% of its pixels are darker than this, or if it is one flat colour.

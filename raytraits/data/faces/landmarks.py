@@ -22,6 +22,8 @@ SEARCH_SIDES = (320, 640, 1280, 2560, 5120)
 MAX_ENLARGEMENT, MAX_ENLARGED_SIDE = 2, 1280
 # At larger sizes dlib can take the eye of a profile for a face, so more confidence is needed.
 CLOSER_LOOK_CONFIDENCE = 0.5
+# dlib also finds faces that are upside down, but with less confidence than this.
+SURELY_UPRIGHT = 1.2
 # How far the nose may be from the middle of the jaw's ends, in halves of their distance.
 MAX_FRONTAL_TURN = 0.3
 DETECTING = threading.Lock()  # dlib's detector keeps the picture that it is searching
@@ -36,7 +38,7 @@ def _models(model: Path) -> tuple[Any, Any]:
 
 
 def find_faces(photo: NDArray[Any], model: Path) -> list[Landmarks]:
-    """Return the landmarks of each face in an RGB photo, largest face first."""
+    """Return the landmarks of each upright face in an RGB photo, largest face first."""
     detector, predictor = _models(model)
     grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
     for side in _search_sides(max(grey.shape)):
@@ -45,7 +47,9 @@ def find_faces(photo: NDArray[Any], model: Path) -> list[Landmarks]:
         size = [max(1, round(length * factor)) for length in grey.shape[::-1]]
         scaled = resized(grey, *size)
         with DETECTING:
-            found, _, _ = detector.run(scaled, 0, CLOSER_LOOK_CONFIDENCE if closer else 0.0)
+            found, sureness, _ = detector.run(scaled, 0, CLOSER_LOOK_CONFIDENCE if closer else 0.0)
+            if found and _is_turned(detector, scaled, found[0], sureness[0]):  # the surest face
+                return []
         boxes = sorted(found, key=lambda box: -box.area())
         faces = [np.array([(p.x, p.y) for p in predictor(scaled, box).parts()]) for box in boxes]
         if any(len(face) != 68 for face in faces):
@@ -53,6 +57,17 @@ def find_faces(photo: NDArray[Any], model: Path) -> list[Landmarks]:
         if faces:
             return [(face + 0.5) / factor - 0.5 for face in faces]
     return []
+
+
+def _is_turned(detector: Any, grey: NDArray[Any], box: Any, sureness: float) -> bool:
+    """Tell whether a doubtful face is a clearer one when it is upside down or on its side."""
+    if sureness >= SURELY_UPRIGHT:
+        return False
+    # The box may hold only a part of the turned face.
+    x, y, reach = box.center().x, box.center().y, 3 * box.width()
+    around = grey[max(0, y - reach) : y + reach, max(0, x - reach) : x + reach]
+    turned = (np.ascontiguousarray(np.rot90(around, quarters)) for quarters in (2, 1, 3))
+    return any(detector.run(one, 0, sureness)[0] for one in turned)
 
 
 def _search_sides(longer: int) -> list[int]:

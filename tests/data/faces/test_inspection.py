@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from raytraits.data.drawn.drawing import Looks, draw_face
-from raytraits.data.faces import cleaning
+from raytraits.data.faces import cleaning, landmarks
 from raytraits.data.faces.decoding import decode
 from raytraits.data.faces.framing import Frame, crop, typical_frame
 from raytraits.data.faces.inspection import inspect_photo
@@ -113,3 +113,22 @@ def test_poses_and_flaws_decide_a_photos_status(finding, pose, expected):
 @pytest.mark.parametrize("longer, least_face", [(200, 40), (600, 40), (1500, 80), (6400, 100)])
 def test_the_last_search_is_close_enough_for_the_smallest_face_promised(longer, least_face):
     assert least_face * _search_sides(longer)[-1] / longer >= 80  # the side of dlib's window
+
+
+def turned(inspect, photos, quarters):
+    return {inspect(jpeg(np.rot90(photo, quarters).copy())).finding for photo in photos}
+
+
+@pytest.mark.parametrize("folder", ["amfd", "omi"])
+def test_a_real_face_upside_down_or_on_its_side_is_no_face(inspect, real_data, folder):
+    photos = [cv2.imread(path) for path in sorted((real_data / folder).rglob("*.jpg"))[:16]]
+    photos.append(cv2.imread(real_data / "omi/images/413.jpg"))  # dlib finds a face within it
+    assert "no_face" not in turned(inspect, photos, 0)
+    assert all(turned(inspect, photos, quarters) == {"no_face"} for quarters in (1, 2, 3))
+
+
+def test_a_drawn_face_upside_down_is_no_face_though_dlib_finds_some(inspect, monkeypatch):
+    photos = [face(seed) for seed in range(30)]
+    assert turned(inspect, photos, 0) == {"one_face"} and turned(inspect, photos, 2) == {"no_face"}
+    monkeypatch.setattr(landmarks, "SURELY_UPRIGHT", 0)
+    assert "one_face" in turned(inspect, photos, 2)
