@@ -312,9 +312,13 @@ def predict(
         _say(f"  {status}: {', '.join(images[:3])}{', ...' if len(images) > 3 else ''}")
     _say(
         f"Photos that were in the training set: {table.in_training.sum():,}. Photos clearly unlike "
-        f"it: {table.unlike_training.sum():,}. The intervals hold only for new photos and raters "
-        "like those of the training set; raytraits evaluate measures them on others."
+        f"it: {table.unlike_training.sum():,}."
     )
+    if table.filter(regex="^perceived_.*_low$").notna().to_numpy().any():
+        _say(
+            "The intervals hold only for new photos and raters like those of the training set; "
+            "raytraits evaluate measures them on others."
+        )
 
 
 @command

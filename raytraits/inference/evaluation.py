@@ -22,6 +22,10 @@ ONLY_CORRELATIONS = (
     "\nThis tells whether the faces are ranked alike, not whether the numbers are right. For R² "
     "and errors, a trait needs the same name in both studies, and a model that predicts ratings."
 )
+WITHHELD = (
+    "These photos get no intervals, because as a whole they look unlike the training photos. "
+    "interval_coverage is the share of ratings that intervals of the usual width would have held."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,10 @@ class Evaluation:
         if len(same := self.scores[~self.scores.metric.isin(CORRELATIONS)]):
             yield Text("\nErrors on 1-7, which also reflect how these raters use the scale", "bold")
             yield _table(same, "metric", "rated", "")
+            ends = used[[f"{PERCEIVED}{trait}_low" for trait in same.predicted.unique()]]
+            coverage = same.value[same.metric == "interval_coverage"]
+            if ends.isna().to_numpy().all() and coverage.notna().any():
+                yield Text(WITHHELD)
         else:
             yield Text(ONLY_CORRELATIONS)
         yield Text(self.notice)
@@ -65,7 +73,7 @@ def cross_scores(used: pd.DataFrame, predictor: Predictor, rated: list[str]) -> 
         with np.errstate(invalid="ignore", divide="ignore"):
             values = {name: METRICS["regression"][name](truth, guess, weights) for name in metrics}
             if same:
-                low, high = faces[f"{column}_low"].to_numpy(), faces[f"{column}_high"].to_numpy()
+                low, high = predictor.interval(predicted, guess)  # even where `rate` gives none
                 covered = np.where(np.isnan(low), np.nan, (low <= truth) & (truth <= high))
                 values["offset"] = mean(guess - truth, weights)
                 values["interval_coverage"] = mean(covered, weights)

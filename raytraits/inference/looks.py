@@ -12,22 +12,38 @@ SIDE = 32
 FACE, SURROUNDINGS = np.s_[11:25, 10:22], np.s_[:20, [0, 1, 2, 3, -4, -3, -2, -1]]
 UNUSUAL_SHARE = 0.02  # the share of ordinary photos that are marked as unlike the training set
 SHRINKAGE = 0.02
+# Photos differ as a whole if their centre lies too far from the training photos' centre. What is
+# too far shrinks as photos are added, but only so much, or a trivial shift would count.
+LEAST_SHIFT, ORDINARY_DISTANCES = 0.12, 3
+MOST_UNLIKE = 0.15  # the share of marked photos that a small training set can give by chance
 
 
 def describe_looks(crops: Images, splits: list[tuple[Rows, Rows]]) -> Arrays:
     """Return the measures' mean and precision, and a limit on the Mahalanobis distance."""
-    measures = _measures(crops)
+    measures = measure_looks(crops)
     with threadpool_limits(1):  # so that a rerun writes the same bytes
         distances = [_distances(measures[test], _fit(measures[known])) for known, test in splits]
         limit = np.quantile(np.concatenate(distances), 1 - UNUSUAL_SHARE)
         return _fit(measures) | {"limit": np.array([limit])}
 
 
-def is_unlike(crops: Images, looks: Arrays) -> NDArray[np.bool_]:
-    return np.asarray(_distances(_measures(crops), looks) > looks["limit"])
+def is_unlike(measures: Floats, looks: Arrays) -> NDArray[np.bool_]:
+    return np.asarray(_distances(measures, looks) > looks["limit"])
 
 
-def _measures(crops: Images) -> Floats:
+def differ_as_a_whole(measures: Floats, looks: Arrays) -> bool:
+    """Tell whether these photos, or a large part of them, can be told from the training photos."""
+    distances, limit = _distances(measures, looks), looks["limit"][0]
+    # The root allows for several photos of each person, which count for little more than one.
+    chance = len(measures) ** -0.5
+    # One odd photo can inflate the limit of a small training set.
+    reach = min(limit, ORDINARY_DISTANCES * np.median(distances))
+    shift = _distances(np.median(measures, 0, keepdims=True), looks)[0]
+    is_mixed = np.mean(distances > limit) > MOST_UNLIKE + chance
+    return bool(shift > reach * max(chance, LEAST_SHIFT) or is_mixed)
+
+
+def measure_looks(crops: Images) -> Floats:
     """Measure the colour, contrast and sharpness of the face and of its surroundings."""
     rows = []
     for crop in crops:

@@ -11,6 +11,7 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from raytraits.data.faces.decoding import decode
 from raytraits.data.faces.inspection import PREPARATION_VERSION, Inspection, inspect_photo
@@ -20,17 +21,24 @@ from raytraits.data.photos import read_photo
 from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.files import file_digest
 from raytraits.inference.bundle import Entry, read_index, read_model
-from raytraits.inference.looks import is_unlike
+from raytraits.inference.looks import differ_as_a_whole, is_unlike, measure_looks
 from raytraits.inference.training_set import TrainingSet
 from raytraits.models.fit import Inputs
 from raytraits.models.precision import cpu_precision
 from raytraits.models.readings import Crops, Embedding, Reading
 from raytraits.models.settings import SCALE
 from raytraits.progress import Progress
+from raytraits.statistics.folds import Floats
 from raytraits.study.schema import SELECTED
 
 RATED = ("ok", "cut_off")  # the statuses that come with numbers
 PERCEIVED = "perceived_"
+NO_INTERVALS_NOTE = "no intervals, because these photos as a whole look unlike the training photos"
+NO_INTERVALS = (
+    "No intervals are given, because these photos as a whole differ from the training photos in "
+    "colour, contrast or sharpness. On such photos, the predicted ratings can all be too high or "
+    "too low. To learn how far, have some of them rated and run raytraits evaluate."
+)
 PHOTOS_AT_ONCE, EMBEDDED_PER_CORE = 1000, 16
 # Each process has to load the landmark model first. Threads share it, but take turns in dlib,
 # and each may hold a gigabyte for a phone's largest photo.
@@ -65,8 +73,23 @@ class Predictor:
     def rate(self, photos: Sequence[Path]) -> pd.DataFrame:
         """Return a row for each photo, with the columns of `column_types` and then its pose."""
         blocks = [self._block(found) for found in self._inspect(photos)]
-        table = pd.concat(blocks or [pd.DataFrame()], ignore_index=True)
+        table = pd.concat([rows for rows, _ in blocks] or [pd.DataFrame()], ignore_index=True)
+        measures = [looks for _, looks in blocks if looks is not None]
+        if measures and any(margin is not None for margin in self.entry.margins.values()):
+            if differ_as_a_whole(np.concatenate(measures), self._training_set.looks):
+                table["note"] += f"; {NO_INTERVALS_NOTE}"
+                self._progress.say(NO_INTERVALS)
+            else:
+                for trait in self.traits:
+                    name = PERCEIVED + trait
+                    table[f"{name}_low"], table[f"{name}_high"] = self.interval(trait, table[name])
         return table.reindex(columns=[*self.column_types, "pose"]).astype(self.column_types)
+
+    def interval(self, trait: str, predictions: ArrayLike) -> tuple[Floats, Floats]:
+        """Return the ends that hold for photos like the training photos, or NaN if none do."""
+        values, margin = np.asarray(predictions, float), self.entry.margins[trait]
+        margin = np.nan if margin is None else margin
+        return (values - margin).clip(*SCALE), (values + margin).clip(*SCALE)
 
     @cached_property
     def _landmark_model(self) -> Path:
@@ -109,7 +132,8 @@ class Predictor:
                 for views, values in zip(photos, embed(here, crops, threads=threads), strict=True):
                     views[reading] = values
 
-    def _block(self, part: list[Inspected]) -> pd.DataFrame:
+    def _block(self, part: list[Inspected]) -> tuple[pd.DataFrame, Floats | None]:
+        """Return the photos' rows, and the measures of the looks of those that were rated."""
         # Imported late, since MLflow opens a model without PyTorch to learn its columns.
         from raytraits.models.training.batches import CPU
 
@@ -121,22 +145,16 @@ class Predictor:
             patches = np.array([found[row].patches for row in seen])
             table.loc[seen, "in_training"] = self._training_set.holds(patches)
         if not (rated := [row for row, (_, read) in enumerate(part) if read]):
-            return table
-        crops = np.array([found[row].crop for row in rated])
-        table.loc[rated, "unlike_training"] = is_unlike(crops, self._training_set.looks)
+            return table, None
+        looks = measure_looks(np.array([found[row].crop for row in rated]))
+        table.loc[rated, "unlike_training"] = is_unlike(looks, self._training_set.looks)
         inputs = {key: np.array([part[row][1][key] for row in rated]) for key in self._readings}
         outputs = [
             one.shape.predict(one, inputs[one.shape.reads], np.arange(len(rated)), CPU)
             for one in self._models
         ]
         means = np.average(np.array(outputs, float), 0, list(self.entry.files.values()))
-        numbers = {}
-        for trait, values in zip(self.traits, means.T, strict=True):
-            numbers[PERCEIVED + trait] = values
-            if (margin := self.entry.margins[trait]) is not None:
-                numbers[f"{PERCEIVED}{trait}_low"] = (values - margin).clip(*SCALE)
-                numbers[f"{PERCEIVED}{trait}_high"] = (values + margin).clip(*SCALE)
-        return table.join(pd.DataFrame(numbers, rated))
+        return table.join(pd.DataFrame(means, rated, [PERCEIVED + t for t in self.traits])), looks
 
 
 def _read(about: dict[str, Any], model: Path, readings: list[Reading], path: Path) -> Inspected:

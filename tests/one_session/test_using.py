@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from rich.console import Console
 from scipy.stats import pearsonr
 from typer.testing import CliRunner
 
@@ -20,6 +21,10 @@ from raytraits import RaytraitsError
 from raytraits.cli import app
 from raytraits.commands.evaluate import SEEN_PHOTO
 from raytraits.data.drawn.dataset import draw_dataset
+from raytraits.inference import predictor
+from raytraits.inference.bundle import read_index
+from raytraits.inference.predictor import NO_INTERVALS, NO_INTERVALS_NOTE
+from raytraits.inference.pyfunc import PhotoRater
 from raytraits.statistics.margins import margins
 from raytraits.study.dataset import Drawn
 from tests.studies import TRAITS, mlflow_runs
@@ -90,6 +95,51 @@ def test_photos_without_one_face_get_a_status_and_known_or_odd_ones_a_mark(study
     with pytest.raises(RaytraitsError, match="holds no earlier predictions"):
         raytraits.predict(results, new, output=new / "ratings.csv")
     assert (new / "ratings.csv").read_bytes() == ratings
+
+
+def tinted(folder, count=None):
+    for path in sorted(folder.glob("*.jpg"))[:count]:
+        cv2.imwrite(path, cv2.imread(path)[..., ::-1])
+
+
+def test_photos_that_differ_as_a_whole_get_ratings_but_no_intervals(results, new, capsys):
+    tinted(new)
+    table = raytraits.predict(results, new)
+    assert NO_INTERVALS in capsys.readouterr().err
+    assert table[PERCEIVED].notna().all(axis=None)
+    assert table.filter(regex="_(low|high)$").isna().all(axis=None)
+    assert table.note.str.endswith(NO_INTERVALS_NOTE).all()
+
+    said = CliRunner().invoke(app, ["predict", str(results), str(new), "-o", str(new / "o.csv")])
+    assert "No intervals are given" in said.output and "intervals hold" not in said.output
+    paths = pd.DataFrame({"image": [new / image for image in table.image]})
+    logged = PhotoRater(results / "models").predict(paths)
+    pd.testing.assert_frame_equal(logged, table[list(logged)])
+
+
+def test_intervals_are_given_or_withheld_for_the_whole_call(results, new, monkeypatch):
+    monkeypatch.setattr(predictor, "PHOTOS_AT_ONCE", 2)
+    tinted(new, 2)
+    table = raytraits.predict(results, new, quiet=True)
+    assert table.unlike_training[:2].all() and table.perceived_dominance_low.notna().all()
+    alone = raytraits.predict(results, new / table.image[0], quiet=True)
+    assert alone.perceived_dominance_low.isna().all()
+
+
+def test_evaluate_measures_what_withheld_intervals_would_cover(study, results, new, tmp_path):
+    tinted(new)
+    other = yaml.safe_load(study.read_text())["datasets"]["main"]
+    other |= {"images": "new", "ratings": "new/ratings.csv"}
+    (file := tmp_path / "x.yaml").write_text(yaml.dump({"target": "x", "datasets": {"x": other}}))
+    evaluation = raytraits.evaluate(results, file, out=tmp_path / "runs")
+    used = evaluation.predictions.query("left_out == ''")
+    assert used.perceived_dominance_low.isna().all()
+    margin = read_index(results / "models")[1][evaluation.arm].margins["dominance"]
+    expected = ((used.perceived_dominance - used.rated_dominance).abs() <= margin).mean()
+    found = evaluation.scores.query("metric == 'interval_coverage' and rated == 'dominance'")
+    assert found.value.item() == pytest.approx(expected)
+    (console := Console(record=True, width=300)).print(evaluation)
+    assert "These photos get no intervals" in console.export_text()
 
 
 def test_an_arm_can_be_named_and_a_classifier_says_what_its_numbers_are(results, new):
