@@ -19,7 +19,7 @@ from raytraits.data.faces.copies import FACE, SIDE, SUMS, WHOLE, find_copies, fi
 from raytraits.data.faces.decoding import decode
 from raytraits.data.faces.inspection import inspect_photo
 from raytraits.data.faces.landmark_model import find_landmark_model
-from raytraits.inference.looks import describe_looks
+from raytraits.inference.looks import measure_looks
 
 COPIED = 45
 # The last 45 of each set, since the method was chosen on the first 30.
@@ -155,16 +155,17 @@ def leak(people, found, picture):
 
 
 def leak_of_looks(people, found):
-    """The worst case: a model of one photo, whose mean looks are that photo's own."""
+    """Redraw each face from the mean looks of a set of 30 that it is in, and from its own."""
     usable = [row for row, one in enumerate(found) if one.crop is not None]
-    crops, tested = np.array([found[row].crop for row in usable]), people[usable] % 5 == 0
-    looks = np.array([describe_looks(c[None].repeat(2, 0), [([0, 1], [0])])["mean"] for c in crops])
-    looks /= looks.std(0)
+    own, tested = measure_looks([found[row].crop for row in usable]), people[usable] % 5 == 0
     faces = np.array([found[row].patches[FACE].ravel() for row in usable], float)
     faces = (faces - faces.mean(1, keepdims=True)) / faces.std(1, keepdims=True)
     faces -= faces[~tested].mean(0)
-    share = share_redrawn(faces[tested], kernel(looks[~tested], faces[~tested], looks[tested]))
-    print(f"From one photo's own 18 measures of looks, of which a model keeps a mean: {share:.1%}")
+    others = np.random.default_rng(0).choice(own[~tested], (len(own), 29)).sum(1)
+    for name, looks in (("the mean looks of 30", (own + others) / 30), ("its own looks", own)):
+        looks = looks / looks.std(0)
+        guess = kernel(looks[~tested], faces[~tested], looks[tested])
+        print(f"Redrawn from {name}: {share_redrawn(faces[tested], guess):.1%}")
 
 
 def growth():
