@@ -27,7 +27,7 @@ from raytraits.store.fits import FitStore
 
 def with_noise(plan, count):
     rng, study = np.random.default_rng(0), plan.stored.study
-    person = np.unique(plan.data.target_groups, return_inverse=True)[1]
+    person = np.unique(plan.groups, return_inverse=True)[1]
     noise = rng.normal(size=(person.max() + 1, count))[person]
     noise = (noise + rng.normal(size=noise.shape)) / 2**0.5
     noise[:, ::2] = np.exp(noise[:, ::2] / 2) - 1

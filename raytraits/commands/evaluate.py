@@ -81,7 +81,7 @@ def evaluate(
     if other.drawn and DRAWN not in notice:
         note, notice = f"drawn faces; {note}", f"{notice} {DRAWN}"
     scores = cross_scores(used, predictor, list(other.traits)).assign(note=note)
-    table = table.drop(columns="note").assign(note=note)
+    table["note"] = table.pop("note").fillna(predictor.note).str.replace(predictor.note, note)
     with draft_of(folder) as draft:
         write_csv(table, draft / "predictions.csv")
         write_csv(scores, draft / "scores.csv")

@@ -38,12 +38,11 @@ def predict(
         A row for each photo, with a perceived_<trait> column for each trait.
     """
     file = Path(output).expanduser() if output else None
-    if file:
-        _require_replaceable(file)
     predictor = Predictor(Path(results, "models").expanduser(), arm, quiet)
     named = list(_each_photo([photos] if isinstance(photos, str | Path) else photos))
     if file:
         require_room(file.parent, len(named) * (ROW_BYTES + TRAIT_BYTES * len(predictor.traits)))
+        _require_replaceable(file)
     Progress(quiet).say(f"{predictor.notice}\nUsing {predictor.arm}.")
     table = predictor.rate([folder / image for folder, image in named])
     table.insert(0, "image", [image for _, image in named])

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from raytraits.data.text import loose_id
 from raytraits.inference.predictor import PERCEIVED, Predictor
+from raytraits.results.text_table import cell
 from raytraits.statistics.intervals import resample_people, with_interval
 from raytraits.statistics.metrics import METRICS, mean
 
@@ -83,10 +84,7 @@ def cross_scores(used: pd.DataFrame, predictor: Predictor, rated: list[str]) -> 
 
 
 def _table(scores: pd.DataFrame, down: str, across: str, prefix: str) -> Table:
-    cells = {
-        (row[down], row[across]): f"{row['value']:z.2f} [{row['low']:z.2f}, {row['high']:z.2f}]"
-        for row in scores.to_dict("records")
-    }
+    cells = {(row[down], row[across]): cell(row, "z.2f") for row in scores.to_dict("records")}
     table, columns = Table(down, box=box.SIMPLE_HEAD, show_edge=False), scores[across].unique()
     for column in columns:
         table.add_column(Text(prefix + column), justify="right", overflow="fold")

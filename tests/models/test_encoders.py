@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
+from hashlib import sha256
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
@@ -108,7 +109,7 @@ def test_an_overflow_is_called_an_overflow(tmp_path):
     model.embeddings.position_embeddings.data += 1e5
     encoder = saved(model, tmp_path)
     checked_backbone(encoder)
-    with pytest.raises(RaytraitsError, match="overflows in float16. Set RAYTRAITS_PRECISION"):
+    with pytest.raises(RaytraitsError, match=r"overflows in float16\. Set RAYTRAITS_PRECISION"):
         checked_backbone(encoder, CPU, "float16")
 
 
@@ -120,11 +121,12 @@ def test_an_encoder_comes_from_a_mirror_that_serves_files_but_no_listing(tmp_pat
 
     class Mirror(SimpleHTTPRequestHandler):
         def translate_path(self, path):
+            path = path.partition("?")[0]
             return str(tmp_path / "mirror" / (path.split("/")[-1] if "/resolve/" in path else "no"))
 
         def end_headers(self):
             self.send_header("X-Repo-Commit", "a" * 40)
-            self.send_header("ETag", f'"{self.path.split("/")[-1]}"')
+            self.send_header("ETag", sha256(self.path.split("/")[-1].encode()).hexdigest())
             if not Path(self.translate_path(self.path)).exists():
                 self.send_header("X-Error-Code", "EntryNotFound")
             super().end_headers()

@@ -31,7 +31,7 @@ def results(tmp_path_factory):
     plain = {"encoder": "./tiny-siglip", "regimes": ["baseline"]}
     stated["models"] |= {"neural": plain | {"kind": "encoder", "head": "neural"}, "ensemble": {}}
     stated["models"] |= {"finetune": plain | {"top_blocks": 1}}
-    stated |= {"repeats": 1, "trials": 3}
+    stated |= {"repeats": 1, "trials": 3, "folds": 3}
     stated["datasets"]["main"]["where"] = {"hair": ["long", "short"]}
     (lab / "all.yaml").write_text(yaml.safe_dump(stated, sort_keys=False))
     with pytest.MonkeyPatch.context() as patch:
