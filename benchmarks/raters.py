@@ -15,19 +15,25 @@ DESIGNS = {
     "each rating given twice": {"times": 2},
     "raters who use the scale unequally": {"unequal": 0.4},
     "50 people with two like photos each": {"photos_each": 2},
+    "one panel for neutral and one for smiling faces": {"smile": 1.0},
 }
 
 
-def simulate(rng, faces=100, raters=30, seen=1.0, times=1, unequal=0.0, photos_each=1):
+def simulate(rng, faces=100, raters=30, seen=1.0, times=1, unequal=0.0, photos_each=1, smile=0.0):
     """Return single ratings, and the true share of each component."""
     effect = np.repeat(rng.normal(0, SDS["face"], faces // photos_each), photos_each)
     reach = rng.normal(1, unequal, raters)  # how far each rater spreads the faces
     true = np.outer(effect, reach) + rng.normal(0, SDS["rater"], raters)
     true += rng.normal(0, SDS["face_by_rater"], true.shape)
-    face, rater = np.repeat(np.nonzero(rng.random(true.shape) < seen), times, axis=1)
+    shown = rng.random(true.shape) < seen
+    if smile:
+        smiling = np.arange(faces)[:, None] % 2
+        true, shown = true + smile * smiling, smiling == np.arange(raters) % 2
+    face, rater = np.repeat(np.nonzero(shown), times, axis=1)
     rating = true[face, rater] + rng.normal(0, SDS["residual"], len(face))
     variances = pd.Series(SDS) ** 2
     variances["face_by_rater"] += (unequal * SDS["face"]) ** 2
+    variances["face"] += smile**2 / 4
     if times == 1:
         variances["residual"] += variances.pop("face_by_rater")
     ratings = pd.DataFrame({"image": face, "rater": rater, "rating": rating})

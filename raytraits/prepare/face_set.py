@@ -193,5 +193,5 @@ def take_noise(target: FaceSet, raters: FaceSet) -> None:
             target.single_ratings[trait] = raters.single_ratings[trait]
             target.rater_ids[trait] = raters.rater_ids[trait]
     for rows in raters.table_rows:
-        target.table_rows.append(rows.assign(table=rows.table.map("{} (for the ceiling)".format)))
+        target.table_rows.append(rows.assign(table=rows.table.map("{} (for the reliability)".format)))
     target.table_digests.extend(raters.table_digests)

@@ -135,7 +135,7 @@ def _write_raters(naming: Naming, ratings: Ratings, draft: Draft) -> None:
         count = column_beside(ratings.table, mean, text.COUNT, may_be_bare=True)
         norms |= {trait: {"sd": sd, "count": count}} if sd and count else {}
     if norms:
-        draft.write({"norms": norms}, "These give the ceiling.")
+        draft.write({"norms": norms}, "These give the reliability.")
 
 
 def _facts(naming: Naming, ratings: Ratings) -> Facts:
