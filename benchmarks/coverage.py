@@ -1,8 +1,9 @@
 """How often do the 95% intervals of R² cover the true value?  python benchmarks/coverage.py 1000
 
 The ridge solver of `landmarks` learns from 44 simulated measures in five folds. The true value is
-the R² of the folds' models on 2,000 further people. The second table is about `explain`: what
-hiding half of the measures costs, and what a model adds to measures that it has not seen.
+the R² of the folds' models on 20 times as many further people, and at least 2,000. The second table
+is about `explain`: what hiding half of the measures costs, and what a model adds to measures that
+it has not seen.
 """
 
 import sys
@@ -23,13 +24,14 @@ from raytraits.statistics.folds import Fold, FoldId, outer_folds
 from raytraits.statistics.intervals import difference
 from raytraits.statistics.scores import score
 
-PEOPLE, TRUE_R2, FURTHER = (30, 100, 1000), (0, 0.1, 0.4, 0.7), 2000
+PEOPLE, TRUE_R2 = (30, 100, 1000), (0, 0.1, 0.4, 0.7)
 # As in a face, a few things vary much and matter most.
 SIZES = np.arange(1, 45) ** -0.5
 
 
-def draw(rng, count):
+def draw(rng, people):
     """Return measures, and the standardised part of the ratings that they explain."""
+    count = people + max(2000, 20 * people)
     causes, weights = rng.normal(size=(count, len(SIZES))), SIZES**1.5
     mixing = np.linalg.qr(rng.normal(size=(len(SIZES),) * 2)).Q
     return (causes * SIZES @ mixing).astype("f"), causes @ weights / np.linalg.norm(weights)
@@ -42,20 +44,21 @@ def folds_of(people, seed):
 
 def cross_validated(measures, ratings, folds):
     """Return the out-of-fold predictions, and the models' mean R² on the further people."""
-    predicted, truths, everyone = np.empty(len(ratings) - FURTHER), [], np.arange(len(ratings))
+    people = sum(len(fold.test) for fold in folds)
+    predicted, truths, everyone = np.empty(people), [], np.arange(len(ratings))
     for fold in folds:
         known = Examples(fold.training, ratings[fold.training, None].astype("f"))
         fit = Fit(RidgeShape(Measures()), "regression", ("",), RidgeSettings(), 0, known)
         guesses = ridge.predict(ridge.fit_head(fit, measures, None).model, measures, everyone)[:, 0]
         predicted[fold.test] = guesses[fold.test]
-        truths.append(1 - np.mean((ratings - guesses)[-FURTHER:] ** 2) / ratings[-FURTHER:].var())
+        truths.append(1 - np.mean((ratings - guesses)[people:] ** 2) / ratings[people:].var())
     return predicted, np.mean(truths)
 
 
 def study(people, signal, seed):
     """Return the R² with its interval, and its true value."""
     rng, folds = np.random.default_rng([seed, people]), folds_of(people, seed)
-    measures, explained = draw(rng, people + FURTHER)
+    measures, explained = draw(rng, people)
     noise = rng.normal(size=len(explained))
     ratings = 4 + 0.7 * (explained * signal**0.5 + noise * (1 - signal) ** 0.5)
     predicted, truth = cross_validated(measures, ratings, folds)
@@ -80,7 +83,7 @@ def signal_for(people, r2):
 def differences(people, signal, seed):
     """Two sets of measures each explain `signal`. Return both differences and their true values."""
     rng, folds = np.random.default_rng([seed, people]), folds_of(people, seed)
-    (first, one), (second, other) = draw(rng, people + FURTHER), draw(rng, people + FURTHER)
+    (first, one), (second, other) = draw(rng, people), draw(rng, people)
     noise = rng.normal(size=len(one)) * (1 - 2 * signal) ** 0.5
     ratings = 4 + 0.7 * ((one + other) * signal**0.5 + noise)
     trait = Trait(ratings[:people], np.arange(people).astype(str), folds)
@@ -114,7 +117,7 @@ if __name__ == "__main__":
         (name, people, signal): summary(runs)
         for people in PEOPLE
         for signal in (0, 0.15, 0.35)
-        for name, runs in pd.DataFrame(differences(people, signal, s) for s in seeds[::2]).items()
+        for name, runs in pd.DataFrame(differences(people, signal, s) for s in seeds[::5]).items()
         for runs in [list(runs)]
     }
     print(

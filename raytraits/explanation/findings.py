@@ -97,8 +97,8 @@ def _method(plan: Plan) -> Iterator[str]:
     yield f"{subject} was trained again on {inputs}, in each fold."
     if left_out := len(plan.stored.target_faces) - len(plan.rows):
         yield (
-            f"All these findings leave out {counted(left_out, 'photo')} whose regions could not be "
-            "told, because no face was found or too few people's heads were turned that way."
+            f"All these findings leave out {counted(left_out, 'photo')} that could not be masked. "
+            "A mask needs a face that was found, in a pose that enough of the other photos share."
         )
     if list(plan.refitted) != [arm]:
         names = in_words([f"“{label(study, one.model, one.regime)}”" for one in plan.refitted])

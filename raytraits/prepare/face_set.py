@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from raytraits.data.ratings.codes import Codes
+from raytraits.data.ratings.codes import hidden
 from raytraits.data.ratings.labels import NO_PHOTO, Labelled, read_labels
 from raytraits.data.ratings.matching import COUNT, VARIANCE
 from raytraits.data.ratings.row_account import NO_SUCH_PHOTO, Tally, account_lines, tally
@@ -150,7 +150,7 @@ def read_face_set(name: str, dataset: Dataset, cache: Cache, progress: Progress)
 
     read = read_labels(name, with_local_photos(name, dataset, cache, progress), locate)
     digests = [table_digest(path) for path in tables.values()]
-    return face_set_of(name, read, digests, Codes(tuple(tables.values())).hide(dataset))
+    return face_set_of(name, read, digests, hidden(dataset, locate))
 
 
 def face_set_of(name: str, read: Labelled, digests: list[str], shared: Dataset) -> FaceSet:
@@ -164,7 +164,7 @@ def face_set_of(name: str, read: Labelled, digests: list[str], shared: Dataset) 
 
 def shareable(study: Study, sets: Iterable[FaceSet]) -> Study:
     """Return the study as it may be stored, which quotes no cell of any table."""
-    unread = {name: Codes().hide(dataset) for name, dataset in study.datasets.items()}
+    unread = {name: hidden(dataset, None) for name, dataset in study.datasets.items()}
     return study.model_copy(update={"datasets": unread | {one.name: one.shared for one in sets}})
 
 
@@ -193,5 +193,7 @@ def take_noise(target: FaceSet, raters: FaceSet) -> None:
             target.single_ratings[trait] = raters.single_ratings[trait]
             target.rater_ids[trait] = raters.rater_ids[trait]
     for rows in raters.table_rows:
-        target.table_rows.append(rows.assign(table=rows.table.map("{} (for the reliability)".format)))
+        target.table_rows.append(
+            rows.assign(table=rows.table.map("{} (for the reliability)".format))
+        )
     target.table_digests.extend(raters.table_digests)

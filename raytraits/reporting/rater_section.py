@@ -50,9 +50,10 @@ def for_methods(results: Results) -> Iterator[str]:
     if panels := " ".join(raters.about_panels(results.raters)):
         yield panels
         yield (
-            "That part is the 95% bound on the difference, given the variance of the raters' mean "
-            "levels. It was taken out of the predictions before scoring, as far as the predictions "
-            "differed more between panels than within them."
+            "From how much raters differed in their mean ratings, we worked out the largest "
+            "difference between panels that chance would produce 95% of the time. Where the model "
+            "had learnt to tell the panels' faces apart, we removed that much from its predictions "
+            "before scoring them."
         )
 
 
@@ -72,9 +73,8 @@ def _agreement(results: Results) -> Iterator[str]:
     if crossed:
         yield (
             "We split the variance of single ratings between faces and raters (Hehman et al., "
-            "2017). The raters' variances came from the method of fitting constants (Henderson, "
-            "1953), and that of faces was the variance of their means less what raters added to "
-            "it. Intervals came from a jackknife over people and raters."
+            "2017), by the method of moments (Henderson, 1953). Intervals came from a "
+            "jackknife over people and raters."
         )
     if len(crossed) < len(traits):
         rest = f" for {in_words([t for t in traits if t not in crossed])}" if crossed else ""

@@ -114,8 +114,8 @@ def about_panels(raters: pd.DataFrame) -> Iterator[str]:
         yield (
             f"The ratings of {in_words(list(shares))} come from {design}. Their means can differ "
             "because of who happened to be in each, and a model can learn that as a difference "
-            "between faces. So the scores give no credit for the part of that difference which "
-            f"chance could explain ({named})."
+            f"between faces. Chance could explain this much of the difference: {named}. The scores "
+            "give no credit for that part."
         )
 
 

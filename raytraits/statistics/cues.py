@@ -77,7 +77,7 @@ class Trait:
     def r2(self, predictions: Floats) -> Floats:
         """Return the repeats' mean R² on the sample and on each resample of people."""
         truth = self._ratings[self._rated]
-        credited = np.array([own - self._chance_gaps(own) for own in predictions[:, self._rated]])
+        credited = np.array([self._fair(own) for own in predictions])
         errors = np.sqrt(np.square(credited - truth).mean(0))
         with np.errstate(invalid="ignore", divide="ignore"):
             return r2(truth, truth + errors, self._weights)
@@ -127,7 +127,7 @@ class Trait:
             values = numbers.values
             lines = by_repeat(self._folds, [self._straight_lines(f, values) for f in self._folds])
             rated, predicted = (
-                correlations(values[self._rated], other[self._rated], self._person, LEVEL / tests)
+                correlations(values[self._rated], self._fair(other), self._person, LEVEL / tests)
                 for other in (self._ratings, predictions.mean(0))
             )
             within = self._within(values, subgroups, LEVEL / tests) if subgroups.size else None
@@ -140,6 +140,10 @@ class Trait:
                     row["within_clear"] = _verdict(within[at, 3] * tests)["clear"]
                 yield row
 
+    def _fair(self, values: Floats) -> Floats:
+        """Return the rated faces' values, less the chance gaps between panels of raters."""
+        return values[self._rated] - self._chance_gaps(values[self._rated])
+
     @cached_property
     def _fold_of(self) -> Rows:
         """(repeats, faces): the position of the fold that tests each face."""
@@ -149,10 +153,10 @@ class Trait:
     def _within(self, values: Floats, subgroups: pd.DataFrame, level: float) -> Floats:
         """Correlate what the subgroups leave of each column and of the ratings (a partial r)."""
         design = pd.get_dummies(subgroups, dtype=float).to_numpy()[self._rated]
-        found = np.full((values.shape[1], 4), np.nan)
+        found, ratings = np.full((values.shape[1], 4), np.nan), self._fair(self._ratings)
         for at, column in enumerate(values[self._rated].T):
             if (known := ~np.isnan(column)).any():
-                pair = np.c_[column, self._ratings[self._rated]][known]
+                pair = np.c_[column, ratings][known]
                 weights, _, rank, _ = np.linalg.lstsq(design[known], pair)
                 left = pair - design[known] @ weights
                 # Where the subgroups account for all of a number, only rounding errors are left.

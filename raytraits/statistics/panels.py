@@ -20,10 +20,9 @@ from raytraits.statistics.variance import Components, differences_of_raters
 from raytraits.study.schema import FLOOR
 
 PANEL = "panel:"  # in faces.csv
-# A few faces that every panel rated, or a few raters who rated all, do not make the panels one.
-# They stand out by so many times the usual count of ratings, and are at most this share of all.
-BRIDGING, FEW = 1.5, 0.25
-NEARLY_ALL = 0.9
+# Faces fall into two panels if few ratings link them: at most this share of the links that the
+# best split leaves when the raters are dealt out at random.
+FEW_LINKS, NEARLY_ALL, STEPS = 0.5, 0.9, 20
 
 
 def find_panels(cells: pd.DataFrame, parts: Components | None) -> tuple[Rows, dict[str, float]]:
@@ -32,14 +31,10 @@ def find_panels(cells: pd.DataFrame, parts: Components | None) -> tuple[Rows, di
     `cells` and `parts` are as for `two_way`.
     """
     face, rater = (pd.factorize(cells[name], sort=True)[0] for name in ("image", "rater"))
-    separate = _linked(face, rater, own := np.ones(len(face), bool))
-    if np.bincount(separate).max() > NEARLY_ALL * len(separate):
-        own = ~(_bridges(face) | _bridges(rater))
-    panel = _linked(face, rater, own)
+    panel = _panels(face, rater, np.random.default_rng(0))
     count, people = panel.max() + 1, len(set(zip(panel[face], cells.person, strict=True)))
-    linked = np.bincount(panel[np.unique(face[own])])
     # A gap between single people is only noise, and so is that of a few stray faces.
-    if people < 2 * count or linked.max() > NEARLY_ALL * linked.sum():
+    if people < 2 * count or np.bincount(panel).max() > NEARLY_ALL * len(panel):
         return np.ones_like(panel), {}
     sizes, times = np.bincount(panel).astype(float), cells.times.to_numpy(float)
     weight = times / np.bincount(face, times)[face] / sizes[panel[face]]
@@ -52,9 +47,8 @@ def find_panels(cells: pd.DataFrame, parts: Components | None) -> tuple[Rows, di
         expected = levels * sizes @ differences_of_raters(weights, sizes)
         most = expected * fdtri(count - 1, freedom, 0.95)
         chance = min(1, np.sqrt(most / max(gaps, LEAST_VARIANCE)))
-    # The faces that all panels share are scored as a set of their own, but are no further panel.
-    counts = {"panels": np.count_nonzero(linked), "separate_panels": separate.max() + 1}
-    return panel + 1, counts | {"chance_gap": chance}
+    separate = _linked(face, rater).max() + 1
+    return panel + 1, {"panels": count, "separate_panels": separate, "chance_gap": chance}
 
 
 @dataclass(frozen=True)
@@ -93,16 +87,43 @@ class Panels:
         return self.chance[trait] * learnt * centred.groupby(panel).transform("mean").to_numpy()
 
 
-def _bridges(unit: Rows) -> np.ndarray:
-    counts = np.bincount(unit)
-    many = counts > BRIDGING * np.median(counts)
-    return np.asarray(many[unit] & (many.mean() <= FEW))
+def _panels(face: Rows, rater: Rows, rng: np.random.Generator) -> Rows:
+    """Split the faces for as long as few ratings link the parts. Both are numbered from 0."""
+    part = _linked(face, rater)
+    if not part.any() and face.max() > 2 and len(face) < (face.max() + 1) * (rater.max() + 1):
+        halves, links = _halves(face, rater, rng)
+        if links < FEW_LINKS * _halves(face, rng.permutation(rater), rng)[1]:
+            part = halves
+    if not part.any():
+        return part
+    # A rater belongs with most of their faces, so that a stray rating does not join two parts.
+    shares = sparse.csr_array((np.ones(len(face)), (rater, part[face])))
+    at_home = shares.argmax(axis=1)[rater] == part[face]
+    panel = np.zeros_like(part)
+    for _, rows in pd.Series(np.flatnonzero(at_home)).groupby(part[face[at_home]]):
+        (faces, own), raters = np.unique(face[rows], return_inverse=True), rater[rows]
+        panel[faces] = _panels(own, pd.factorize(raters)[0], rng)
+    return np.asarray(pd.factorize(part * len(part) + panel)[0])
 
 
-def _linked(face: Rows, rater: Rows, used: np.ndarray) -> Rows:
-    """Number the sets of faces that the used ratings link. All faces with none make one set."""
-    faces = face.max() + 1
-    ends, size = (face[used], faces + rater[used]), faces + rater.max() + 1
-    links = sparse.coo_array((np.ones(used.sum()), ends), (size, size))
-    sets = connected_components(links, directed=False)[1][:faces]
-    return pd.factorize(np.where(np.isin(np.arange(faces), face[used]), sets, -1))[0]
+def _halves(face: Rows, rater: Rows, rng: np.random.Generator) -> tuple[Rows, float]:
+    """Split the faces spectrally. Also give the links, as a share of the smaller half's ratings."""
+    seen = sparse.csr_array((np.ones(len(face)), (face, rater)))
+    of_face, of_rater, place = seen.sum(axis=1), seen.sum(axis=0), rng.normal(size=seen.shape[0])
+    for _ in range(STEPS):  # each face moves to the mean place of its raters' faces
+        place = seen @ (place @ seen / of_rater) / of_face
+        place -= np.average(place, weights=of_face)
+        place /= np.abs(place).max() + LEAST_VARIANCE
+    order = np.argsort(place)
+    below = np.cumsum(of_face[order])[:-1]
+    apart = np.cumsum((place * of_face)[order])[:-1] ** 2 / (below * (len(face) - below))
+    half = (np.argsort(order) > apart.argmax()).astype(int)
+    upper = half @ seen
+    return half, np.minimum(upper, of_rater - upper).sum() / np.bincount(half, of_face).min()
+
+
+def _linked(face: Rows, rater: Rows) -> Rows:
+    """Number the sets of faces that share raters."""
+    faces, size = face.max() + 1, face.max() + rater.max() + 2
+    links = sparse.coo_array((np.ones(len(face)), (face, faces + rater)), (size, size))
+    return pd.factorize(connected_components(links, directed=False)[1][:faces])[0]

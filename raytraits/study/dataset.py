@@ -1,5 +1,6 @@
 """How a study file describes one set of photos and their labels."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -144,6 +145,23 @@ class Dataset(TableOptions):
     def has_table_per_trait(self) -> bool:
         places = self.ratings, self.sheet, self.face_columns, self.rater_columns
         return any(EACH_TRAIT in (place or "") for place in places)
+
+    def each_table(self) -> list[Self]:
+        """Return the data set itself, or a copy for each trait if each has its own table."""
+        copies = []
+        for trait, column in self.traits.items() if self.has_table_per_trait else ():
+            # Blocks that ask about one trait in different words are given as man|woman.
+            either = "|".join(map(re.escape, dict.fromkeys([column, *column.split("|")])))
+            in_pattern = f"(?:{either})" if "|" in column else either
+            fillings = {"ratings": column, "sheet": column}
+            fillings |= dict.fromkeys(["face_columns", "rater_columns"], in_pattern)
+            filled = {
+                key: stated.replace(EACH_TRAIT, filling)
+                for key, filling in fillings.items()
+                if (stated := getattr(self, key))
+            }
+            copies.append(self.model_copy(update=filled | {"traits": {trait: column}}))
+        return copies or [self]
 
     @model_validator(mode="before")
     @classmethod

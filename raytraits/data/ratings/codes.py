@@ -1,115 +1,108 @@
-"""Replaces the cells that a study file quotes by codes, and finds those cells again.
+"""Encrypts the cells that a study file quotes, and finds those cells again.
 
 A study is stored with its results, and a cell may hold a rater's name or remark. The table's own
-bytes are the key, so whoever has the table can run the stored study, and nobody else can test
-whether a code stands for a given name.
+bytes are the key, so whoever has the table can run the stored study, and nobody else can read it.
 """
 
 import hashlib
 import hmac
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from platformdirs import user_config_path
 
-from raytraits.data.ratings.sheets import table_files
-from raytraits.data.text import fold, loose_id
+from raytraits.data.ratings.sheets import open_sheets, table_files
+from raytraits.data.text import fold
 from raytraits.errors import RaytraitsError
-from raytraits.study.dataset import Dataset
+from raytraits.study.dataset import EACH_TRAIT, Dataset
 from raytraits.study.tables import TableOptions
 from raytraits.workspace import HOME_VARIABLE
 
-DIGITS = 12  # of a code, for each of the data set's tables
-CODE = re.compile(rf"(cell|rater):((?:[0-9a-f]{{{DIGITS}}})+)")
-NAME = r"(?:[^.^$*+?{}\[\]\\|()]|\\\W)+"  # in a pattern, a text that matches only itself
-LISTED_NAMES = re.compile(rf"(?:(?<=\()|(?<=<rater>)){NAME}(?:\|{NAME})+(?=\))")
+Locate = Callable[[str], Path]  # gives a local file for a table's location
+CODE, FORMAT_1_CODE = re.compile(r"cell:([0-9a-f]+)"), re.compile(r"rater:[0-9a-f]{12}")
+BLOCK = 16  # bytes, to which a cell is padded so that its length tells little
 LONGEST_HEADER = 80
+Change = Callable[[str, bool], str]  # of a text, which may be a pattern
 
 
-@dataclass(frozen=True)
-class Codes:
-    tables: tuple[Path, ...] = ()
+def hidden(dataset: Dataset, locate: Locate | None) -> Dataset:
+    """Without `locate` there is no key, and the codes stand for nothing."""
 
-    def hide(self, dataset: Dataset) -> Dataset:
-        def names(listed: re.Match[str]) -> str:
-            return re.sub(NAME, lambda n: self._code(re.sub(r"\\(.)", r"\1", n[0])), listed[0])
+    def hide(table: str, _: TableOptions, text: str, is_pattern: bool) -> str:
+        if not text or CODE.search(text):
+            return text
+        plain = text.encode() + b"\0" * (-len(text.encode()) % BLOCK)
+        code = "cell:" + (cipher(table).encrypt(plain, None).hex() if locate else "00")
+        return f"({code})" + EACH_TRAIT * (EACH_TRAIT in text) if is_pattern else code
 
-        changes = self._rules(dataset, "where", "where_not", "reversed_where")
-        changes["leave_out_raters"] = self._codes(dataset.leave_out_raters)
-        if dataset.rater_columns:
-            changes["rater_columns"] = LISTED_NAMES.sub(names, dataset.rater_columns)
-        if info := dataset.info:
-            changes["info"] = info.model_copy(update=self._rules(info, "where", "where_not"))
-        return dataset.model_copy(update=changes)
+    cipher = cache(lambda table: _cipher((locate or Path)(table)))
+    return _changed(dataset, hide)
 
-    def values(self, stated: Sequence[str], cells: Iterable[str]) -> list[str]:
-        """Replace each code by the cell that it stands for."""
-        codes = [one for one in stated if CODE.fullmatch(one)]
-        found = self._find(codes, cells, loose_id)
-        if lost := [code for code in codes if code not in found]:
-            raise _unknown(lost[0])
-        return [found.get(one, one) for one in stated]
 
-    def pattern(self, stated: str, headers: Iterable[str]) -> str:
-        """Replace each code by the part of a header that it stands for."""
-        codes = [one[0] for one in CODE.finditer(stated)]
-        parts = (
-            header[start:end]
-            for header in headers
-            for start, end in combinations(range(min(len(header), LONGEST_HEADER) + 1), 2)
-        )
-        if not (found := self._find(codes, parts, fold)) and codes:
-            raise _unknown(codes[0])
-        return CODE.sub(lambda code: re.escape(found.get(code[0], code[0])), stated)
+def revealed(dataset: Dataset, locate: Locate) -> Dataset:
+    def reveal(table: str, options: TableOptions, text: str, is_pattern: bool) -> str:
+        if FORMAT_1_CODE.search(text):
+            return _of_format_1(text, is_pattern, locate(table), options)
+        if not (code := CODE.search(text)):
+            return text
+        try:
+            return cipher(table).decrypt(bytes.fromhex(code[1]), None).rstrip(b"\0").decode()
+        except (InvalidTag, ValueError):
+            raise _unknown(code[0], "Restore the table as it was when the study ran") from None
 
-    def _rules(self, options: TableOptions, *keys: str) -> dict[str, Any]:
+    cipher = cache(lambda table: _cipher(locate(table)))
+    return _changed(dataset, reveal)
+
+
+def _changed(dataset: Dataset, change: Callable[[str, TableOptions, str, bool], str]) -> Dataset:
+    """Change every text that quotes a table of the user's. A corpus's own table is public."""
+
+    def rules(options: TableOptions, own: Change) -> dict[str, Any]:
         return {
-            key: {column: self._codes(values) for column, values in rules.items()}
-            for key in keys
-            if (rules := getattr(options, key))
+            key: {name: tuple(own(one, False) for one in values) for name, values in stated.items()}
+            for key in ("where", "where_not", "reversed_where")
+            if (stated := getattr(options, key, None))
         }
 
-    def _codes(self, values: Iterable[str]) -> tuple[str, ...]:
-        return tuple(sorted(self._code(loose_id(one)) if one else one for one in values))
-
-    def _code(self, text: str) -> str:
-        if CODE.fullmatch(text):
-            return text
-        # A data set that the study never read has no key, so its codes stand for nothing.
-        return "cell:" + ("".join(_signed(key, fold(text)) for key in self._keys) or "0" * DIGITS)
-
-    def _find(
-        self, codes: list[str], texts: Iterable[str], plain: Callable[[str], str]
-    ) -> dict[str, str]:
-        wanted = {part: code for code in codes for part in re.findall(rf"\w{{{DIGITS}}}", code)}
-        earlier = _key_of_format_1() if any(code.startswith("rater") for code in codes) else []
-        found: dict[str, str] = {}
-        for text in dict.fromkeys(texts) if codes else ():
-            signs = [_signed(key, plain(text)) for key in self._keys]
-            signs += [_signed(key, plain(text).lstrip("0")) for key in earlier]
-            found = {wanted[sign]: text for sign in signs if sign in wanted} | found
-        return found
-
-    @cached_property
-    def _keys(self) -> list[bytes]:
-        """These are another kind of checksum than those in provenance.json, which is shared."""
-        keys = []
-        for table in self.tables:
-            key = hashlib.sha512()
-            for file in table_files(table):
-                key.update(file.read_bytes())
-            keys.append(key.digest())
-        return sorted(keys)
+    changes: dict[str, Any] = {}
+    if (first := dataset.each_table()[0]).ratings:
+        own = partial(change, first.ratings, first)
+        changes = rules(dataset, own)
+        changes["leave_out_raters"] = tuple(own(one, False) for one in dataset.leave_out_raters)
+        changes["rater_columns"] = dataset.rater_columns and own(dataset.rater_columns, True)
+    if info := dataset.info:
+        changes["info"] = info.model_copy(update=rules(info, partial(change, info.table, info)))
+    return dataset.model_copy(update=changes)
 
 
-def _signed(key: bytes, text: str) -> str:
-    return hmac.digest(key, text.encode(), "sha256").hex()[:DIGITS]
+def _cipher(table: Path) -> AESSIV:
+    """The key is another kind of checksum than that in provenance.json, which is shared."""
+    key = hashlib.sha512()
+    for file in table_files(table):
+        key.update(file.read_bytes())
+    return AESSIV(key.digest())
+
+
+def _of_format_1(text: str, is_pattern: bool, table: Path, options: TableOptions) -> str:
+    """Its codes sign a rater's id with a secret key of the user's."""
+    key = _key_file().read_bytes().strip() if _key_file().is_file() else b""
+    ids = {
+        "rater:" + hmac.digest(key, fold(one).lstrip("0").encode(), "sha256").hex()[:12]: one
+        for one in {one.strip() for one in _possible_ids(table, options)}
+    }
+    if ids.keys().isdisjoint(FORMAT_1_CODE.findall(text)):
+        remedy = f"Copy the key of the user who ran the study to {_key_file()}"
+        raise _unknown(FORMAT_1_CODE.findall(text)[0], remedy)
+    spelt: Callable[[str], str] = re.escape if is_pattern else str
+    return FORMAT_1_CODE.sub(lambda code: spelt(ids.get(code[0], code[0])), text)
 
 
 def _key_file() -> Path:
@@ -117,15 +110,21 @@ def _key_file() -> Path:
     return folder / "rater-key"
 
 
-def _key_of_format_1() -> list[bytes]:
-    """Its codes begin with "rater:", and were made with a secret key of the user's."""
-    return [_key_file().read_bytes().strip()] if _key_file().is_file() else []
+def _possible_ids(table: Path, options: TableOptions) -> Iterator[str]:
+    sheets = open_sheets(table, options)
+    for sheet in sheets:
+        yield sheet.title
+        for header in {cell[:LONGEST_HEADER] for row in sheet.top.values() for cell in row}:
+            yield from (header[a:b] for a, b in combinations(range(len(header) + 1), 2))
+        with suppress(RaytraitsError):  # under the wrong delimiter
+            cells = sheet.read(1)
+            yield from cells.melt().value.dropna().unique()
+            yield from (f"column {at + 1}" for at in range(cells.shape[1]))
+            files = ["", *(f" of file {n + 1}" for n in range(len({s.title for s in sheets})))]
+            yield from (f"row {row}{file}" for row in cells.index for file in files)
 
 
-def _unknown(code: str) -> RaytraitsError:
-    remedy = "Restore the table as it was when the study ran"
-    if code.startswith("rater"):
-        remedy = f"Copy the key of the user who ran the study to {_key_file()}"
+def _unknown(code: str, remedy: str) -> RaytraitsError:
     return RaytraitsError(
         f"The study has the code {code}, which fits no cell of the table. A stored study.yaml has "
         f"such codes in place of the table's cells. {remedy}, or write the cells in place of the "

@@ -7,14 +7,13 @@ kind, `group:<name>`, `count:<trait>` and `variance:<trait>`.
 """
 
 import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial, reduce
 from pathlib import Path
 
 import pandas as pd
 
-from raytraits.data.ratings.codes import Codes
+from raytraits.data.ratings.codes import Locate
 from raytraits.data.ratings.directions import REVERSED, refuse_both_directions
 from raytraits.data.ratings.face_columns import IsPhoto, as_pattern, photos_of_columns
 from raytraits.data.ratings.raters import (
@@ -33,10 +32,9 @@ from raytraits.data.ratings.trait_rows import rows_of_traits
 from raytraits.data.text import MISSING, fold, loose_id
 from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.models.settings import SCALE
-from raytraits.study.dataset import EACH_TRAIT, Attribute, Dataset
+from raytraits.study.dataset import Attribute, Dataset
 from raytraits.study.tables import Info
 
-Locate = Callable[[str], Path]  # gives a local file for a table's location
 LABEL, SUBGROUP, GROUP = "label:", "subgroup:", "group:"
 COUNT, VARIANCE = "count:", "variance:"
 KIND = "kind"  # what `photos_by` asks of the row's photo, as a glob on each line
@@ -46,7 +44,7 @@ def rating_entries(
     dataset: Dataset, locate: Locate, is_photo: IsPhoto
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """Return the entries, each row's reason if it rates no photo, and the marked responses."""
-    sources = [(one, locate(one.ratings or "")) for one in each_table(dataset)]
+    sources = [(one, locate(one.ratings or "")) for one in dataset.each_table()]
     folder = os.path.commonpath([path.parent for _, path in sources]) + os.sep
     parts, unrated, skipped, marked = [], [], [], [pd.DataFrame(columns=["table", "row", "reason"])]
     for one, path in sources:
@@ -61,15 +59,15 @@ def rating_entries(
     if dataset.rater_column and (nobody := entries.rater.isna() & has_label(entries)).any():
         row = place(entries[nobody].iloc[0])
         raise RaytraitsError(f"{row} has a rating, but {dataset.rater_column!r} names no rater.")
-    unwanted = _of_raters_to_leave_out(entries, dataset, Codes(tuple(p for _, p in sources)))
+    unwanted = _of_raters_to_leave_out(entries, dataset)
     theirs = entries.loc[unwanted & has_label(entries), ["table", "row"]].drop_duplicates()
     outcomes = [theirs.assign(reason=RATER_LEFT_OUT), *unrated, *skipped]
     return entries[~unwanted], pd.concat(outcomes, ignore_index=True), pd.concat(marked)
 
 
-def _of_raters_to_leave_out(entries: pd.DataFrame, dataset: Dataset, codes: Codes) -> pd.Series:
+def _of_raters_to_leave_out(entries: pd.DataFrame, dataset: Dataset) -> pd.Series:
     known, raters = entries.rater.dropna().unique(), []
-    for listed in codes.values(dataset.leave_out_raters, known):
+    for listed in dataset.leave_out_raters:
         if not (found := [rater for rater in known if loose_id(rater) == loose_id(listed)]):
             hint = nearest_hint(listed, known[:5000]) if len(known) else "give rater_column"
             raise RaytraitsError(f"leave_out_raters: there is no rater {listed!r}; {hint}.")
@@ -96,32 +94,13 @@ def info_entries(info: Info, locate: Locate) -> pd.DataFrame:
     return _with_names(table, key, _facts(table, person, info.subgroups)).reset_index(drop=True)
 
 
-def each_table(dataset: Dataset) -> Iterator[Dataset]:
-    """Yield the data set itself, or a copy for each trait if each trait has its own table."""
-    if not dataset.has_table_per_trait:
-        yield dataset
-        return
-    for trait, column in dataset.traits.items():
-        fillings = {"ratings": column, "sheet": column}
-        # Blocks that ask about one trait in different words are given as man|woman.
-        either = "|".join(map(re.escape, dict.fromkeys([column, *column.split("|")])))
-        in_pattern = f"(?:{either})" if "|" in column else either
-        fillings |= dict.fromkeys(["face_columns", "rater_columns"], in_pattern)
-        filled = {
-            key: stated.replace(EACH_TRAIT, filling)
-            for key, filling in fillings.items()
-            if (stated := getattr(dataset, key))
-        }
-        norms = {name: norm for name, norm in dataset.norms.items() if name == trait}
-        yield dataset.model_copy(update=filled | {"traits": {trait: column}, "norms": norms})
-
-
 def label_columns(dataset: Dataset) -> list[str]:
     """Return the columns that the table needs, apart from those that name faces or raters."""
     columns = [*dataset.traits.values()] if dataset.has_column_per_trait else []
     columns += [rule.column for rule in dataset.attributes.values() if rule.column]
     others = dataset.trait_column, dataset.rating_column, dataset.person_column
-    columns += [column for norm in dataset.norms.values() for column in (norm.sd, norm.count)]
+    norms = (norm for trait, norm in dataset.norms.items() if trait in dataset.traits)
+    columns += [column for norm in norms for column in (norm.sd, norm.count)]
     columns += [*dataset.photos_by, *dataset.rater_groups, *(dataset.reversed_where or {})]
     return [*columns, *filter(None, others), *dataset.subgroups]
 

@@ -7,11 +7,11 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from raytraits.data.photos import Names, folder_of, id_in_name, without_suffix
+from raytraits.data.ratings.codes import Locate, revealed
 from raytraits.data.ratings.entries import (
     GROUP,
     LABEL,
     SUBGROUP,
-    Locate,
     has_label,
     info_entries,
     place,
@@ -46,7 +46,7 @@ class Labelled:
 
 
 def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
-    corpus = find_corpus(stated, locate)
+    corpus = find_corpus(revealed(stated, locate), locate)
     dataset, info = corpus.dataset, corpus.dataset.info
     known = pd.DataFrame({"person": [_named_person(dataset, p) for p in corpus.photos]}, dtype=str)
     known = known.set_axis(pd.Index(corpus.photos, dtype=str))

@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from raytraits.data.photos import PhotoIndex, fits, list_photos, named_photos
-from raytraits.data.ratings.entries import Locate, each_table, label_columns
+from raytraits.data.ratings.codes import Locate
+from raytraits.data.ratings.entries import label_columns
 from raytraits.data.ratings.sheets import open_sheets
 from raytraits.data.ratings.tables import find_header, read_table
 from raytraits.data.text import fold
@@ -178,7 +179,7 @@ def _only_workbook(root: Path) -> str:
 
 def _with_image_column(corpus: Corpus, locate: Locate) -> Corpus:
     """For ratings with no fixed format, take the column that names the most photos."""
-    dataset = next(each_table(corpus.dataset))
+    dataset = corpus.dataset.each_table()[0]
     if dataset.image_column or dataset.face_columns:
         return corpus
     labels = list(filter(None, [dataset.rater_column, *label_columns(dataset)]))

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from raytraits.data.photos import PhotoIndex
-from raytraits.data.ratings.entries import Locate, place
+from raytraits.data.ratings.codes import Locate
+from raytraits.data.ratings.entries import place
 from raytraits.data.ratings.layouts import Corpus
 from raytraits.data.ratings.matching import match, per_image
 from raytraits.data.ratings.tables import read_table

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from raytraits.data.ratings.codes import Codes
 from raytraits.data.text import MISSING, as_number, as_rating, fold, loose_id
 from raytraits.errors import RaytraitsError, nearest_hint
 
@@ -37,7 +36,6 @@ class Table:
     missing: tuple[str, ...] = ()  # the user's own codes for a missing number
     answers: dict[str, float] = field(default_factory=dict)  # the user's number for each answer
     left_out: tuple[LeftOut, ...] = ()
-    codes: Codes = field(default_factory=Codes)
 
     def origin_of(self, row: Any) -> str:
         return self.files[row % PER_SLOT // PER_FILE - 1] if self.files else self.origin
@@ -74,7 +72,7 @@ class Table:
         return [name for name, count in Counter(self.header).items() if count == 1]
 
     def matching(self, pattern: str) -> dict[int, re.Match[str]]:
-        return matching(self.codes.pattern(pattern, self.header), self.header, self.questions)
+        return matching(pattern, self.header, self.questions)
 
     def varies(self, column: str | int, within: str) -> bool:
         return bool(self.texts(column).groupby(self.texts(within)).nunique().max() > 1)
@@ -144,7 +142,6 @@ class Table:
         """Mark the rows that hold one of `values`. A value that no row holds is refused."""
         texts = self.texts(column)
         spelt = {text: loose_id(text) for text in texts.unique()}
-        values = self.codes.values(values, spelt)
         for value in values:
             if loose_id(value) not in spelt.values():
                 hint = nearest_hint(value, sorted(spelt)[:1000])

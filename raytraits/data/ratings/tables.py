@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from raytraits.data.ratings.codes import Codes
 from raytraits.data.ratings.exports import LAST_ROW, may_stop_short, qualtrics_rows
 from raytraits.data.ratings.reshaping import (
     EACH_SLOT,
@@ -68,9 +67,7 @@ def read_all_rows(
     accepts: Accepts | None = None,
 ) -> Table:
     columns = [*columns, *options.where, *options.where_not]
-    sheets, codes = open_sheets(path, options), Codes((path,))
-    top = (cell for sheet in sheets for cells in sheet.top.values() for cell in cells)
-    pattern = pattern and codes.pattern(pattern, top)
+    sheets = open_sheets(path, options)
     headers = _headers(path, sheets, columns, options, pattern, accepts)
     table = read_together(path, sheets, headers, options.first_row)
     last = len(table.header) - 1
@@ -85,7 +82,7 @@ def read_all_rows(
         table = with_inner_columns(table, inner)
     if per_slot := [column for column in inner if EACH_SLOT in column]:
         table = with_row_per_slot(table, per_slot[0])
-    return replace(table, missing=options.missing, answers=options.answers, codes=codes)
+    return replace(table, missing=options.missing, answers=options.answers)
 
 
 def chosen_rows(table: Table, options: TableOptions) -> Table:

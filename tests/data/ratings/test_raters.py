@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from raytraits import RaytraitsError
-from raytraits.data.ratings.codes import CODE, Codes
+from raytraits.data.ratings.codes import CODE, hidden
 from raytraits.data.ratings.labels import read_labels
 from raytraits.data.ratings.row_account import RATER_LEFT_OUT, tally
 from raytraits.study.dataset import Dataset
@@ -84,14 +84,17 @@ def test_a_rater_is_left_out_and_counted_but_never_named(dataset, table, keys, r
             "face,ann7First,cyFirst,Bob7First\na,1,1,3\nb,4,4,7",
             {"image_column": "face", "rater_columns": "(?P<rater>ann7|cy)First"},
         ),
+        (
+            "face,warm Mary ann7,warm ann7,warm Bob7\na,1,1,3\nb,3,5,7",
+            {"image_column": "face", "rater_columns": "{trait} ((?:M.ry )?ann7)"},
+        ),
     ],
 )
 def test_a_stored_study_leaves_out_the_same_raters_without_their_ids(
     dataset, tmp_path, table, keys
 ):
     def stored(stated):
-        hidden = Codes((Path(stated.ratings),)).hide(stated)
-        return dump_study(Study(target="a", datasets={"a": hidden}))
+        return dump_study(Study(target="a", datasets={"a": hidden(stated, Path)}))
 
     (tmp_path / "s.yaml").write_text(text := stored(stated := dataset(table, **keys)))
     again = load_study(tmp_path / "s.yaml")[1].datasets["a"]
