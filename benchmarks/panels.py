@@ -1,8 +1,8 @@
 """Does a chance gap between two panels of raters reach the score?
 
 Ten of 3DSK's raters are drawn for its men and ten others for its women, and an encoder study is run
-on their ratings of trustworthiness. Its predictions are also scored against the raters who were not
-drawn, in panels of ten likewise.
+on their ratings of trustworthiness. Its predictions are also compared with the raters who were not
+drawn, in panels of ten likewise, by their squared correlation.
 Example:  python benchmarks/panels.py DIR 30
 """
 

@@ -126,4 +126,4 @@ def _linked(face: Rows, rater: Rows) -> Rows:
     """Number the sets of faces that share raters."""
     faces, size = face.max() + 1, face.max() + rater.max() + 2
     links = sparse.coo_array((np.ones(len(face)), (face, faces + rater)), (size, size))
-    return pd.factorize(connected_components(links, directed=False)[1][:faces])[0]
+    return np.asarray(connected_components(links, directed=False)[1][:faces], int)

@@ -1,12 +1,14 @@
 """From a survey tool's export, through `init`, to each face's mean."""
 
 import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import raytraits
 from raytraits import RaytraitsError
+from raytraits.data.ratings.codes import hidden
 from raytraits.data.ratings.labels import read_labels
 from raytraits.data.ratings.row_account import tally
 from raytraits.study.reading import dump_study, load_study
@@ -36,6 +38,12 @@ def init(tmp_path):
 def read(starter):
     (dataset,) = load_study(starter.file)[1].datasets.values()
     return read_labels("set", dataset)
+
+
+def as_stored(starter):
+    study = load_study(starter.file)[1]
+    datasets = {name: hidden(one, Path) for name, one in study.datasets.items()}
+    return dump_study(study.model_copy(update={"datasets": datasets}))
 
 
 def means(starter):
@@ -343,7 +351,7 @@ def test_raters_names_over_the_columns_are_not_stored(init):
     names = ["Ann", "Bob", "Cem", "Dee", "Eli"]
     starter = choose(init(TRUST.set_axis(names).T.to_csv(), traits=["warmth"]), "each rater")
     assert means(starter) == {"warmth": list(TRUST.mean())}
-    assert "Ann" not in dump_study(load_study(starter.file)[1])
+    assert "Ann" not in as_stored(starter)
 
 
 def test_a_photos_norm_and_expression_beside_each_trial_need_no_question(init):

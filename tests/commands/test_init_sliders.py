@@ -6,9 +6,8 @@ import pytest
 
 from raytraits import RaytraitsError
 from raytraits.data.starter import prompts
-from raytraits.study.reading import dump_study, load_study
 from tests.commands.test_init import open_keys
-from tests.commands.test_init_exports import choose, init, means, read  # noqa: F401
+from tests.commands.test_init_exports import as_stored, choose, init, means, read  # noqa: F401
 from tests.exports import DOMINANCE, FACES, RATERS, TRUST, text, written
 
 ENGLISH = {("Very untrustworthy", "Very trustworthy"): TRUST, ("Meek", "Very dominant"): DOMINANCE}
@@ -66,7 +65,7 @@ def test_both_directions_are_refused_in_a_study_that_does_not_mention_them(init)
     rule = {"participant": RATERS[:2]}
     starter = init(sliders(ONE_SCALE, RATERS[:2]), reversed_where=rule, **NAMED)
     assert means(starter) == RIGHT
-    assert RATERS[0] not in dump_study(load_study(starter.file)[1])
+    assert RATERS[0] not in as_stored(starter)
     starter.file.write_text(starter.text.replace("reversed_where", "# "))
     with pytest.raises(RaytraitsError, match=r"the other way in others.*reversed_where"):
         read(starter)
@@ -121,6 +120,6 @@ def test_a_column_that_is_added_later_is_no_rater(init, tmp_path):
     starter = choose(init(table.to_csv(), traits=["trustworthiness"]), "each rater")
     written(tmp_path / "t.csv", table.assign(overall=7).to_csv())
     assert means(starter) == RIGHT
-    starter.file.write_text(dump_study(load_study(starter.file)[1]))
+    starter.file.write_text(as_stored(starter))
     assert means(starter) == RIGHT and "Bob" not in starter.file.read_text()
     assert "Bob (2)" in read(starter).rater_ids["trustworthiness"]

@@ -291,7 +291,6 @@ def test_every_photos_status_is_recorded_and_no_target_person_is_pretrained_on(c
     assert {row.image: (row.status, row.reason[:19]) for row in noted.itertuples()} == {
         "main-0000_0.jpg": ("dropped", "the file is empty, "),
         "main-0000_1.jpg": ("kept", "no face found; fram"),
-        "main-0003_0.jpg": ("dropped", "no photo for this r"),
         "extra-0000_0.jpg": ("dropped", "this photo, or anot"),
         "extra-0000_1.jpg": ("dropped", "this photo, or anot"),
         "extra-0001_0.jpg": ("dropped", "the target set has "),

@@ -1,5 +1,7 @@
 """A study on single ratings, from `check` to MLflow."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,7 +92,9 @@ def test_no_other_cell_of_the_table_is_in_what_gets_shared(survey):
     quoting = [path for path in files if b"marker-" in path.read_bytes().lower()]
     assert quoting == [checked.folder / "faces.csv"]
     page = (results.folder / "report.html").read_text()
-    assert "<td>no photo has its name</td><td>row 1082</td>" in page and "A further" not in page
+    assert (
+        re.search("no photo has its name</td><td[^>]*>row 1082<", page) and "A further" not in page
+    )
 
 
 def test_whoever_has_the_table_can_run_the_stored_study(survey, tmp_path, monkeypatch, no_figures):

@@ -1,5 +1,7 @@
 """From tables to what `check` prints and what the results keep of raters and rows."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -225,8 +227,8 @@ def test_the_report_shows_the_account_as_text(tmp_path):
     assert "each row of ratings" not in report_page(results, [])
     rows = [{"table": "<b>.csv", "reason": "another trait", "rows": 1200, "first": "row 2"}]
     results.stored.provenance["datasets"]["main"]["rows"] = rows
-    cells = '<td>&lt;b&gt;.csv</td><td>another trait</td><td>row 2</td><td class="number">1,200'
-    assert cells in report_page(results, [])
+    cells = "<td>&lt;b&gt;.csv</td><td>another trait</td><td>row 2</td><td>1,200"
+    assert cells in re.sub("<td [^>]*>", "<td>", report_page(results, []))
 
 
 def test_a_row_without_a_photo_is_reported_once_and_no_photo_is_called_dropped(read):

@@ -83,7 +83,8 @@ def test_the_report_is_one_file_that_opens_with_the_answer_and_shows_no_face(res
 
 def test_users_names_stay_text(results):
     page = Page(results.folder / "report.html")
-    assert ODD_TRAIT in page.text and "script" not in page.tags and "b" not in page.tags
+    assert ODD_TRAIT in page.text and "b" not in page.tags
+    assert (results.folder / "report.html").read_text().count("<script") == 1  # the page's own
     card = (results.folder / "model-card.md").read_text()
     assert "<b>" not in card.replace("\\<", "") and "=\\<b\\>" in card
     for table in results.folder.rglob("*.csv"):
