@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from raytraits.data.units import Scales
 from raytraits.models.families import RidgeShape
 from raytraits.models.fit import FoldResult, Outcome
 from raytraits.models.readings import Measures
@@ -58,7 +59,7 @@ def simulate(world: World, seed: int) -> tuple[pd.DataFrame, dict[str, float]]:
     )
     arm, folds, truths = study.arms[0], plan_folds(study, people, known), []
     collector = Collector(
-        study, pd.DataFrame({"image": people, "person": people}), people, known, folds
+        study, pd.DataFrame({"image": people, "person": people}), people, known, folds, Scales()
     )
     for fold in folds:
         cell = plan_cell(study, arm, fold, people, known, None)

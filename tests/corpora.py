@@ -5,12 +5,17 @@ import numpy as np
 from openpyxl import Workbook
 
 from raytraits.data.drawn.drawing import Looks, draw_face
+from raytraits.prepare.face_set import face_set_of
 
 CELEBA_ATTRIBUTES = ["Attractive", "Smiling", "Bald", *(f"Other_{n}" for n in range(37))]
 
 
 def joined(labelled):
-    return labelled.faces.drop(columns="pose").join([labelled.labels, labelled.details])
+    """The faces with their details, and their labels on 1-7, as a model is trained on them."""
+    scales = face_set_of("set", labelled, [], labelled.dataset).scales
+    return labelled.faces.drop(columns="pose").join(
+        [scales.labels(labelled.labels), labelled.details]
+    )
 
 
 class Studio:

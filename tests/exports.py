@@ -23,11 +23,11 @@ def text(rows, **dialect):
     return out.getvalue()
 
 
-def qualtrics_rows(columns, import_ids=True):
-    """`columns` has a name, a question and the answers of each. One response is a preview."""
+def qualtrics_rows(columns, import_ids=True, first="IP Address"):
+    """`columns` has a name, a question and the answers of each."""
     own = [
         ("StartDate", "Start Date", ["2024-01-01 10:00:00"] * 5),
-        ("Status", "Response Type", ["Survey Preview", *["IP Address"] * 4]),
+        ("Status", "Response Type", [first, *["IP Address"] * 4]),
         ("Progress", "Progress", [100, 100, 100, 100, 60]),
         ("Duration (in seconds)", "Duration (in seconds)", [211, 408, 322, 380, 95]),
         ("Finished", "Finished", ["True"] * 4 + ["False"]),

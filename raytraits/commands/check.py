@@ -85,7 +85,7 @@ def check(
             if len(raters.table):
                 write_csv(raters.table.assign(note=parsed.short_notice), draft / "raters.csv")
             if len(raters.unusual):  # the only file that names raters, so it is no result
-                write_csv(raters.named(prepared.target.rater_ids), draft / UNUSUAL_FILE)
+                write_csv(raters.named(prepared.target.sources.rater_ids), draft / UNUSUAL_FILE)
             sheets = write_contact_sheets(draft, prepared, parsed.notice)
 
     people = prepared.target_groups
@@ -134,7 +134,10 @@ class CheckResult:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         from raytraits.results.raters import in_brief
 
-        yield Text("\nLabels of the kept photos (traits on 1-7, attributes 0 or 1)", style="bold")
+        yield Text(
+            "\nLabels of the kept photos (traits in their own units, attributes 0 or 1)",
+            style="bold",
+        )
         # The target comes first. A source's many labels would bury its few.
         every = self.labels.reset_index(names=["set", "label"])
         shown = (every["set"] == every["set"][0]) | (every.groupby("set").cumcount() < MOST_LABELS)

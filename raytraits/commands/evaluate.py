@@ -9,7 +9,7 @@ from raytraits.data.faces import cleaning
 from raytraits.data.ratings.poses import UNUSABLE
 from raytraits.data.text import loose_id
 from raytraits.errors import RaytraitsError
-from raytraits.inference.evaluation import RATED_AS, Evaluation, cross_scores
+from raytraits.inference.evaluation import RATED_AS, Evaluation, cross_scores, on_models_scale
 from raytraits.inference.predictor import RATED, Predictor
 from raytraits.notices import DRAWN
 from raytraits.own_files import REPORT_BYTES, require_room
@@ -67,7 +67,8 @@ def evaluate(
     theirs = every[every.person.map(loose_id).isin(kept.person.map(loose_id))]
     rated = predictor.rate([faces.path(image) for image in theirs.image])
     table = every[["image", "person"]].assign(left_out=every.reason)
-    table = table.join([rated.set_axis(theirs.index), faces.labels.add_prefix(RATED_AS)])
+    labels = on_models_scale(faces.labels, faces.scales, predictor)
+    table = table.join([rated.set_axis(theirs.index), labels.add_prefix(RATED_AS)])
     flaws = _flaws(table.loc[kept.index], faces)
     table.loc[kept.index, "left_out"] = known_ids.mask(known_ids == "", flaws)
     people = table.person.map(loose_id)
@@ -80,7 +81,7 @@ def evaluate(
     note, notice = predictor.note, predictor.notice
     if other.drawn and DRAWN not in notice:
         note, notice = f"drawn faces; {note}", f"{notice} {DRAWN}"
-    scores = cross_scores(used, predictor, list(other.traits)).assign(note=note)
+    scores = cross_scores(used, predictor, faces.scales).assign(note=note)
     table["note"] = table.pop("note").fillna(predictor.note).str.replace(predictor.note, note)
     with draft_of(folder) as draft:
         write_csv(table, draft / "predictions.csv")

@@ -131,7 +131,7 @@ def _given(answers: dict[str, Any]) -> dict[str, Any]:
 
 def _understood(name: str, keys: dict[str, Any], draft: Draft) -> tuple[str, str]:
     """Read the ratings as `check` will. Return what it finds, or what stops it."""
-    if draft.is_open("answers"):
+    if draft.is_open("answers") and "answers" not in keys:
         return "", ""
     try:
         dataset = Dataset(**keys)

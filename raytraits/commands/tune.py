@@ -102,7 +102,9 @@ def _run(
 
     plan, store = plan_study(name, study, cache, compute), FitStore(cache)
     data, progress = plan.data, compute.progress
-    collector = Collector(study, data.target.kept, data.target_groups, data.ratings, plan.folds)
+    collector = Collector(
+        study, data.target.kept, data.target_groups, data.ratings, plan.folds, data.target.scales
+    )
     with Tracker(name, study, workspace, progress) as tracker:
         for arm, key in plan.arm_keys.items():
             tracker.start_arm(arm, key)

@@ -44,6 +44,18 @@ BOOKKEEPING = (
 SD, COUNT = r"sd|std|stdev|stddev", r"n|nu|count|raters|num"
 NOT_A_RATING = rf"{RATER}|{BOOKKEEPING}|{SD}|{COUNT}|id|se|sem|var|variance|z|check|corr(ect)?|type"
 RATING = r"ratings?|scores?|resp(onses?)?|value|answers?|judge?ment|keys|mean"
+# Words that leave a trait's name what it is, as in Trust_mean or trust_slider.response.
+FILLERS = (
+    rf"{RATING}|m|avg|average|perceived|slider|key|task(answers)?"
+    r"|q|raw|rated?|likert|scale|faces?"
+)
+# Any other word may change a question, as in 'How old is this attractive person?'.
+ASKING = (
+    r"how|to|what|extent|degree|please|indicate|is|are|was|be|do(es)?|did|would|you|think|find"
+    r"|looks?|seems?|appears?|the|this|that|these|each|following|of|in|on|for|above|below|shown"
+    r"|person|people|individual|(wo)?m[ae]n|s?he|him|her|they|them|photos?|pictures?|images?"
+    r"|very|extremely|highly"
+)
 
 
 def fold(text: str) -> str:
@@ -91,3 +103,14 @@ def says(name: str, pattern: str) -> bool:
 
 def traits_in(text: str) -> list[str]:
     return [trait for trait, pattern in KNOWN_TRAITS.items() if says(text, pattern)]
+
+
+def plain_trait(name: str) -> str | None:
+    """Return the trait that a column's name or a question plainly stands for."""
+    known = f"{FILLERS}|{ASKING}" if " " in name else FILLERS
+    is_plain = all(traits_in(word) or says(word, known) for word in words(name))
+    return traits[0] if len(traits := traits_in(name)) == 1 and is_plain else None
+
+
+def is_rating_name(name: str) -> bool:
+    return bool(traits_in(name) or says(name, RATING)) and not says(name, NOT_A_RATING)

@@ -94,7 +94,7 @@ class Plan:
     @cached_property
     def ratings(self) -> Floats:
         faces = self.stored.target_faces.loc[self.images]
-        return faces[list(self.stored.study.traits)].to_numpy(float)
+        return self.stored.scales.labels(faces[list(self.stored.study.traits)]).to_numpy(float)
 
     @cached_property
     def photos(self) -> Photos:
@@ -152,7 +152,7 @@ class Plan:
     @cached_property
     def predictions(self) -> Floats:
         """(repeats, faces, traits): what the explained arm predicted in the study."""
-        table, arm = self.stored.predictions, self.arm
+        table, arm = self.stored.scales.common(self.stored.predictions), self.arm
         own = (table.model == arm.model) & (table.task == arm.task) & (table.regime == arm.regime)
         images, traits = self.images, list(self.stored.study.traits)
         return np.array(

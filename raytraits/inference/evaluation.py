@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from raytraits.data.text import loose_id
+from raytraits.data.units import Scales
 from raytraits.inference.predictor import PERCEIVED, Predictor
 from raytraits.results.text_table import cell
 from raytraits.statistics.intervals import resample_people, with_interval
@@ -21,7 +22,8 @@ RATED_AS = "rated_"
 CORRELATIONS = ("pearson", "spearman")
 ONLY_CORRELATIONS = (
     "\nThis tells whether the faces are ranked alike, not whether the numbers are right. For R² "
-    "and errors, a trait needs the same name in both studies, and a model that predicts ratings."
+    "and errors, a trait needs the same name in both studies, a scale in both or in neither, and a "
+    "model that predicts ratings."
 )
 WITHHELD = (
     "These photos get no intervals, because as a whole they look unlike the training photos. "
@@ -49,7 +51,10 @@ class Evaluation:
         yield Text("\nPearson's r, with 95% intervals", style="bold")
         yield _table(self.scores[self.scores.metric == "pearson"], "predicted", "rated", "rated ")
         if len(same := self.scores[~self.scores.metric.isin(CORRELATIONS)]):
-            yield Text("\nErrors on 1-7, which also reflect how these raters use the scale", "bold")
+            yield Text(
+                "\nErrors on the model's scale, which also reflect how these raters use theirs",
+                "bold",
+            )
             yield _table(same, "metric", "rated", "")
             ends = used[[f"{PERCEIVED}{trait}_low" for trait in same.predicted.unique()]]
             coverage = same.value[same.metric == "interval_coverage"]
@@ -60,7 +65,18 @@ class Evaluation:
         yield Text(self.notice)
 
 
-def cross_scores(used: pd.DataFrame, predictor: Predictor, rated: list[str]) -> pd.DataFrame:
+def on_models_scale(labels: pd.DataFrame, rated: Scales, predictor: Predictor) -> pd.DataFrame:
+    """Map the ratings of each trait that the model predicts too, from their scale to its own."""
+    shared = (t for t in rated if _are_comparable(t, rated, predictor) and rated[t].bounded)
+    return labels.assign(**{t: predictor.scales[t].own(rated[t].common(labels[t])) for t in shared})
+
+
+def _are_comparable(trait: str, rated: Scales, predictor: Predictor) -> bool:
+    own = predictor.scales.get(trait) if predictor.entry.task == "regression" else None
+    return own is not None and own.bounded == rated[trait].bounded
+
+
+def cross_scores(used: pd.DataFrame, predictor: Predictor, rated: Scales) -> pd.DataFrame:
     """Correlate every predicted trait with every rated one. Equal traits also get errors."""
     person, counts = resample_people(used.group)
     rows = []
@@ -69,7 +85,7 @@ def cross_scores(used: pd.DataFrame, predictor: Predictor, rated: list[str]) -> 
             continue
         faces, weights, column = used[known], counts[:, person[known]], PERCEIVED + predicted
         truth, guess = faces[RATED_AS + trait].to_numpy(), faces[column].to_numpy()
-        same = predicted == trait and predictor.entry.task == "regression"
+        same = predicted == trait and _are_comparable(trait, rated, predictor)
         metrics = METRICS["regression"] if same else CORRELATIONS
         with np.errstate(invalid="ignore", divide="ignore"):
             values = {name: METRICS["regression"][name](truth, guess, weights) for name in metrics}

@@ -18,6 +18,7 @@ from raytraits.data.faces.inspection import PREPARATION_VERSION, Inspection, ins
 from raytraits.data.faces.landmark_model import VARIABLE, find_landmark_model
 from raytraits.data.faces.views import view
 from raytraits.data.photos import read_photo
+from raytraits.data.units import Scales
 from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.files import file_digest
 from raytraits.inference.bundle import Entry, read_index, read_model
@@ -26,7 +27,6 @@ from raytraits.inference.training_set import TrainingSet
 from raytraits.models.fit import Inputs
 from raytraits.models.precision import cpu_precision
 from raytraits.models.readings import Crops, Embedding, Reading
-from raytraits.models.settings import SCALE
 from raytraits.progress import Progress
 from raytraits.statistics.folds import Floats
 from raytraits.study.schema import SELECTED
@@ -58,8 +58,13 @@ class Predictor:
         self._training_set = TrainingSet(models, self.entry.datasets, self._about["preparation"])
         self.traits, self.notice = self._models[0].outputs, str(self._about["notice"])
         self.note: str = self._about["note"]
+        self.scales = Scales.load(self._about["scales"])
         if self.entry.task == "classification":
             self.note = f"probability of a rating above the training threshold; {self.note}"
+        elif self._about["format_version"] == 1:
+            self.note += "; scale: 1 to 7, to which the raters' own scale was mapped"
+        else:
+            self.note += f"; scale: {self.scales}"
         if traits := ", ".join(self.entry.unlearnt):
             self.note += f"; no better than guessing for {traits}"
             self.notice += f" In its study, this model did no better than guessing for {traits}."
@@ -89,7 +94,9 @@ class Predictor:
         """Return the ends that hold for photos like the training photos, or NaN if none do."""
         values, margin = np.asarray(predictions, float), self.entry.margins[trait]
         margin = np.nan if margin is None else margin
-        return (values - margin).clip(*SCALE), (values + margin).clip(*SCALE)
+        units = self.scales[trait]
+        ends = (units.low, units.high) if units.bounded else (-np.inf, np.inf)
+        return (values - margin).clip(*ends), (values + margin).clip(*ends)
 
     @cached_property
     def _landmark_model(self) -> Path:
@@ -154,6 +161,10 @@ class Predictor:
             for one in self._models
         ]
         means = np.average(np.array(outputs, float), 0, list(self.entry.files.values()))
+        if self.entry.task == "regression":
+            means = np.array(
+                [self.scales[t].own(own) for t, own in zip(self.traits, means.T, strict=True)]
+            ).T
         return table.join(pd.DataFrame(means, rated, [PERCEIVED + t for t in self.traits])), looks
 
 

@@ -52,7 +52,7 @@ def table_digest(path: Path) -> str:
 
 def _drawn_folder(name: str, dataset: Dataset, cache: Cache) -> Path:
     assert dataset.drawn is not None
-    scale = dataset.scale or SCALE
+    scale = dataset.scale if isinstance(dataset.scale, tuple) else SCALE
     key = digest(DRAWING_VERSION, cv2.__version__, name, dataset.drawn.model_dump(), scale)
     folder, receipt = cache.path("drawn", key), digest(key)
     with cache.lock(key):

@@ -1,19 +1,20 @@
 """Reads one data set's tables, and records which of its photos are kept and dropped."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from raytraits.data.ratings.codes import hidden
-from raytraits.data.ratings.labels import NO_PHOTO, Labelled, read_labels
-from raytraits.data.ratings.matching import COUNT, VARIANCE
+from raytraits.data.ratings.entries import COUNT, VARIANCE
+from raytraits.data.ratings.labels import NO_PHOTO, Labelled, Sources, read_labels
+from raytraits.data.ratings.responses import LEFT_OUT_UNASKED, MARKED
 from raytraits.data.ratings.row_account import NO_SUCH_PHOTO, Tally, account_lines, tally
 from raytraits.data.text import loose_id
+from raytraits.data.units import Scales, Units
 from raytraits.errors import RaytraitsError
-from raytraits.models.settings import SCALE
 from raytraits.prepare.dataset_files import local_table, table_digest, with_local_photos
 from raytraits.progress import Progress
 from raytraits.statistics.raters import Raters, describe_raters
@@ -37,11 +38,8 @@ class FaceSet:
     details: pd.DataFrame
     table_digests: list[str]
     shared: Dataset  # as it may be stored, with codes in place of cells
-    table_rows: list[pd.DataFrame] = field(default_factory=list)  # what became of each table's rows
-    single_ratings: dict[str, pd.DataFrame] = field(default_factory=dict)  # where raters are known
-    # By trait, at each rater's number, as leave_out_raters takes them. For the terminal only.
-    rater_ids: dict[str, list[str]] = field(default_factory=dict)
-    marked: dict[str, int] = field(default_factory=dict)  # used rows that are previews and the like
+    sources: Sources
+    table_rows: list[pd.DataFrame]  # what became of each table's rows
 
     @property
     def kept(self) -> pd.DataFrame:
@@ -57,14 +55,27 @@ class FaceSet:
         return self.labels.loc[self.kept.index]
 
     @property
+    def scales(self) -> Scales:
+        labels = self.labels[self.faces.reason != NO_PHOTO]
+        return Scales(
+            {t: Units.of(self.dataset.scale_of(t), labels[t]) for t in self.dataset.traits}
+        )
+
+    @property
+    def training_labels(self) -> pd.DataFrame:
+        """The kept photos' labels, with traits on 1-7."""
+        return self.scales.labels(self.kept_labels)
+
+    @property
     def people(self) -> int:
         return int(self.kept.person.map(loose_id).nunique())
 
     def raters(self) -> Raters:
         """Describe the raters of the photos that are kept."""
         kept = pd.concat([self.faces, self.labels, self.details], axis=1).loc[self.kept.index]
+        faces, sources = kept.set_index("image"), self.sources
         return describe_raters(
-            list(self.dataset.traits), kept.set_index("image"), self.single_ratings
+            [*self.dataset.traits], faces, sources.single_ratings, sources.halves
         )
 
     def row_account(self) -> list[Tally]:
@@ -86,6 +97,9 @@ class FaceSet:
             elif all(one.reason != NO_SUCH_PHOTO for one in account):  # or else it is said below
                 lines.append(f"  {len(rows):,} named in the table but not found ({examples})")
         lines += [f"  {line}" for line in account_lines(account)]
+        if unread := self.sources.unread:
+            some = first_few(pd.Series(unread))
+            lines.append(f"  columns of numbers that are not read: {len(unread):,} ({some})")
         if self.dataset.sheet not in (None, "*"):
             lines.append(f"  no sheet or file is read but {self.dataset.sheet}")
         return "\n".join([*lines, *self._about_raters(), *self._about_traits()])
@@ -94,23 +108,23 @@ class FaceSet:
         """Show the extreme faces, by which a user can tell that the right ratings were read."""
         traits, lines = list(self.dataset.traits), []
         shown = traits if len(traits) <= MOST_TRAITS_SHOWN else traits[:EXAMPLES]
-        low, high = self.dataset.scale or SCALE
         for trait in shown:
-            labels = self.kept_labels[trait].dropna().sort_values(kind="stable")
-            means = low + (labels - SCALE[0]) * (high - low) / (SCALE[1] - SCALE[0])
+            means = self.kept_labels[trait].dropna().sort_values(kind="stable")
             faces = [
                 f"{image} {mean:.2f}"
                 for image, mean in zip(self.faces.image[means.index], means, strict=True)
             ]
             what = f"{len(faces):,} photos"
             if COUNT + trait in self.details:
-                what = f"{self.details[COUNT + trait][means.index].sum():,} ratings of {what}"
-            if (single := self.single_ratings.get(trait)) is not None:
+                counted = "showings" if self.dataset.shown else "ratings"
+                what = f"{self.details[COUNT + trait][means.index].sum():,} {counted} of {what}"
+            if (single := self.sources.single_ratings.get(trait)) is not None:
                 what += f" by {single.rater[single.image.isin(self.kept.image)].nunique():,} raters"
+            scale = "scores from choices" if self.dataset.shown else self.scales[trait]
             turned = ", reversed" if trait in self.dataset.reversed else ""
             turned += ", some rows turned round" if self.dataset.reversed_where else ""
             lines += [
-                f"  {trait} ({low:g} to {high:g}{turned}): {what}",
+                f"  {trait} ({scale}{turned}): {what}",
                 f"    highest: {', '.join(faces[::-1][:EXAMPLES])}",
                 f"    lowest:  {', '.join(faces[:EXAMPLES])}",
             ]
@@ -120,17 +134,27 @@ class FaceSet:
 
     def _about_raters(self) -> list[str]:
         lines = []
-        if self.marked:
-            counts = ", ".join(f"{kind} {rows:,}" for kind, rows in self.marked.items())
+        if marked := self.sources.marked:
+            counts = ", ".join(f"{kind} {rows:,}" for kind, rows in marked.items())
+            stated = self.dataset.leave_out_responses
+            known = {one.reason.removeprefix(MARKED) for one in self.row_account()}
+            kinds = [
+                *(filter(known.__contains__, LEFT_OUT_UNASKED) if stated is None else stated),
+                *marked,
+            ]
             lines.append(
                 f"  among the rows used: {counts}. To leave them out, set leave_out_responses: "
-                f"[{', '.join(self.marked)}]"
+                f"[{', '.join(kinds)}]"
             )
         if left_out := len(self.dataset.leave_out_raters):
             lines.append(f"  raters left out: {left_out:,}")
         averaged = [trait for trait in self.labels if f"{COUNT}{trait}" in self.details]
-        averaged = [trait for trait in averaged if trait not in self.dataset.norms]
-        if unknown := [str(trait) for trait in averaged if trait not in self.single_ratings]:
+        averaged = [
+            trait for trait in averaged if trait not in {*self.dataset.norms, *self.sources.halves}
+        ]
+        if unknown := [
+            str(trait) for trait in averaged if trait not in self.sources.single_ratings
+        ]:
             lines.append(
                 f"  raters: not known for every rating of {', '.join(unknown)}, so each is taken "
                 "to come from a different rater. If the table names them, give rater_column."
@@ -156,10 +180,11 @@ def read_face_set(name: str, dataset: Dataset, cache: Cache, progress: Progress)
 def face_set_of(name: str, read: Labelled, digests: list[str], shared: Dataset) -> FaceSet:
     status = np.where(read.faces.reason == "", "kept", "dropped")
     faces = read.faces.assign(status=status, photo=None, row=-1)
-    rows = [] if read.dataset.drawn else [read.row_outcomes]
-    raters = read.single_ratings, read.rater_ids, read.marked
-    tables = faces, read.labels, read.details
-    return FaceSet(name, read.dataset, *tables, digests, shared, rows, *raters)
+    rows = [] if read.dataset.drawn else [read.sources.row_outcomes]
+    sources = replace(read.sources, unread=[]) if read.dataset.drawn else read.sources
+    return FaceSet(
+        name, read.dataset, faces, read.labels, read.details, digests, shared, sources, rows
+    )
 
 
 def shareable(study: Study, sets: Iterable[FaceSet]) -> Study:
@@ -186,12 +211,22 @@ def take_noise(target: FaceSet, raters: FaceSet) -> None:
                 f"{trait!r}: it lacks {single.isna().sum():,} of its photos, and the others' means "
                 f"correlate at {means.corr(single):.2f}. Both need the same images."
             )
-        for column in (COUNT + trait, VARIANCE + trait):
-            target.details[column] = theirs[column]
-        target.single_ratings.pop(trait, None)
-        if trait in raters.single_ratings:
-            target.single_ratings[trait] = raters.single_ratings[trait]
-            target.rater_ids[trait] = raters.rater_ids[trait]
+        # The means may have been rescaled since, or may not have been given a scale.
+        ours, other = target.scales[trait], raters.scales[trait]
+        step = (
+            ours.step / other.step if ours.bounded and other.bounded else means.std() / single.std()
+        )
+        target.details[COUNT + trait] = theirs[COUNT + trait]
+        target.details[VARIANCE + trait] = theirs[VARIANCE + trait] * step**2
+        target.sources.single_ratings.pop(trait, None)
+        if (own := raters.sources.single_ratings.get(trait)) is not None:
+            zero = (
+                ours.low - other.low * step
+                if ours.bounded and other.bounded
+                else means.mean() - single.mean() * step
+            )
+            target.sources.single_ratings[trait] = own.assign(rating=zero + own.rating * step)
+            target.sources.rater_ids[trait] = raters.sources.rater_ids[trait]
     for rows in raters.table_rows:
         target.table_rows.append(
             rows.assign(table=rows.table.map("{} (for the reliability)".format))

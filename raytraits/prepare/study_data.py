@@ -45,8 +45,8 @@ class Prepared:
 
     @cached_property
     def ratings(self) -> NDArray[np.float64]:
-        """The target's ratings, with a row for each kept face and a column for each trait."""
-        return self.target.kept_labels.to_numpy(np.float64)
+        """The target's ratings on 1-7, with a row for each kept face and a column per trait."""
+        return self.target.training_labels.to_numpy(np.float64)
 
     @property
     def crops(self) -> Crops:

@@ -119,7 +119,7 @@ class Drawer:
         sheet, panels = self.panels(table, "trait", labels, height=side)
         for axes, rows in panels:
             values = rows[["rating", "prediction"]].to_numpy()
-            ends = np.floor(values.min() * 2 - 0.1) / 2, np.ceil(values.max() * 2 + 0.1) / 2
+            ends = np.array([values.min(), values.max()]) + np.ptp(values) * np.array([-0.05, 0.05])
             axes.plot(ends, ends, color=GREY, linestyle=":")
             dots: dict[str, Any] = {"markersize": 3.2, "alpha": 0.45, "markeredgewidth": 0}
             axes.plot(*values.T, "o", color=COLOURS[0], rasterized=len(rows) > 5000, **dots)

@@ -42,7 +42,7 @@ def plan_figures(results: Results) -> list[Plot]:
 
 
 def _paper_figures(results: Results, drawer: Drawer) -> Iterator[Plot]:
-    tasks, rows = results.study.tasks, results.credited
+    tasks, rows = results.study.tasks, results.stored.scales.common(results.credited)
     rows = rows[rows.regime != SELECTED]
     judged = "classification" if "classification" in tasks else "regression"
     threshold = "the scale's midpoint"
@@ -64,7 +64,7 @@ def _paper_figures(results: Results, drawer: Drawer) -> Iterator[Plot]:
             "distance-by-fold",
             "paper",
             "Euclidean distance by fold",
-            "The mean distance from prediction to rating, on the 1-7 scale. Lower is better.",
+            "The mean distance from prediction to rating, on 1-7 as in the paper. Lower is better.",
             paper_scores.distance_by_fold(rows),
             partial(drawer.by_fold, column="distance"),
         )
@@ -72,8 +72,9 @@ def _paper_figures(results: Results, drawer: Drawer) -> Iterator[Plot]:
             "binning-accuracy",
             "paper",
             "Binning accuracy",
-            "For ratings in each bin, the share of predictions within 0.5. The small numbers count "
-            "faces, and an empty bin has no point. A narrow peak means predictions near the mean.",
+            "For ratings in each bin of 1-7, as in the paper, the share of predictions within 0.5. "
+            "The small numbers count faces, and an empty bin has no point. A narrow peak means "
+            "predictions near the mean.",
             paper_scores.binning_accuracy(rows),
             drawer.binning,
         )

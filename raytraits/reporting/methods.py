@@ -2,9 +2,14 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
+from raytraits.data.ratings.choices import SPLITS
+from raytraits.data.ratings.responses import MARKED
 from raytraits.data.text import loose_id
+from raytraits.data.units import Units
 from raytraits.models.base import in_words
-from raytraits.models.settings import OVER_ALL_PEOPLE, OVER_TRIAL_0, SCALE
+from raytraits.models.settings import OVER_ALL_PEOPLE, OVER_TRIAL_0
 from raytraits.reporting.cue_section import explanation_methods
 from raytraits.reporting.rater_section import for_methods
 from raytraits.reporting.references import encoders_in
@@ -40,7 +45,6 @@ def methods(results: Results) -> str:
 
 def _data(results: Results) -> Iterator[str]:
     study, faces = results.study, results.stored.target_faces
-    low, high = study.datasets[study.target].scale or SCALE
     dropped = results.stored.provenance["datasets"][study.target]["dropped"]
     people = faces.person.map(loose_id).nunique()
     yield (
@@ -54,14 +58,45 @@ def _data(results: Results) -> Iterator[str]:
         yield "The faces were drawn by a program, and their ratings were simulated."
     if (groups := results.predictions.group.nunique()) < people:
         yield f"People who shared a copy of a photo were treated as one, which left {groups:,}."
-    mapped = "" if (low, high) == SCALE else ", and were mapped linearly to 1-7"
-    yield f"Ratings were on a scale from {low:g} to {high:g}{mapped}."
+    yield from _ratings(results)
     yield (
         "Faces were aligned and cropped using the 68 landmarks of dlib (Kazemi & Sullivan, 2014; "
         "King, 2009)."
     )
     if unaligned := faces.reason.str.startswith("no face").sum():
         yield f"No face was found in {counted(unaligned, 'photo')}, so the median frame was used."
+
+
+def _ratings(results: Results) -> Iterator[str]:
+    study, scales = results.study, results.stored.scales
+    dataset, by_scale = study.datasets[study.target], dict[str, list[str]]()
+    for trait in study.traits:
+        words = "had no fixed scale"
+        if scale := dataset.scale_of(trait):
+            words = f"were on a scale from {scale[0]:g} to {scale[1]:g}"
+            words += "" if scales[trait] == Units(*scale) else ", and were mapped linearly to 1-7"
+        by_scale.setdefault(words, []).append(trait)
+    if dataset.shown:
+        yield (
+            f"Raters chose {'the best and the worst' if dataset.worst else 'one'} among "
+            f"{len(dataset.shown)} photos at a time. Each chosen photo counted as a comparison "
+            "with each other one. We turned these into a score per photo, in log odds, with the "
+            "model of Bradley and Terry (1952) and a standard normal prior. Its reliability "
+            f"was the correlation between halves of the data, averaged over {SPLITS} random splits "
+            "and stepped up by the Spearman-Brown formula."
+        )
+    for words, traits in () if dataset.shown else by_scale.items():
+        yield f"Ratings{f' of {in_words(traits)}' if len(by_scale) > 1 else ''} {words}."
+    counts = {
+        (one["table"], one["reason"].removeprefix(MARKED)): one["rows"]
+        for one in results.stored.provenance["datasets"][study.target]["rows"]
+        if one["reason"].startswith(MARKED)
+    }
+    kinds = pd.Series(counts, dtype=int).groupby(lambda key: key[1], sort=False).sum()
+    if marked := in_words(
+        [f"{counted(rows, 'row')} as {kind}" for kind, rows in kinds.items()] or [""]
+    ):
+        yield f"The survey tool had marked {marked}, and we left these out of the ratings."
 
 
 def _credited(study: Study, name: str) -> str:

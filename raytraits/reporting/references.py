@@ -4,6 +4,8 @@ WORKS = {
     "Akiba et al., 2019": "Akiba, T., Sano, S., Yanase, T., Ohta, T., & Koyama, M. (2019). Optuna: "
     "A next-generation hyperparameter optimization framework. Proceedings of the 25th ACM SIGKDD "
     "International Conference on Knowledge Discovery & Data Mining, 2623-2631.",
+    "Bradley and Terry (1952)": "Bradley, R. A., & Terry, M. E. (1952). Rank analysis of "
+    "incomplete block designs: I. The method of paired comparisons. Biometrika, 39(3/4), 324-345.",
     "Chen, Norman & Nam 2021": "Chen, J. M., Norman, J. B., & Nam, Y. (2021). Broadening the "
     "stimulus set: Introducing the American Multiracial Faces Database. Behavior Research Methods, "
     "53(1), 371-389.",

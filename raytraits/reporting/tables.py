@@ -120,8 +120,8 @@ def largest_errors(results: Results) -> TextTable:
             for row in worst[:LARGEST_ERRORS].to_dict("records")
         ]
     remark = (
-        "Ratings are on 1-7. Look at these photos: a large error can mean a mislabelled file, or "
-        "a cue that raters use and the model misses."
+        f"Scale: {results.stored.scales}. Look at these photos: a large error can mean a "
+        "mislabelled file, or a cue that raters use and the model misses."
     )
     title = _of_arm(results, "regression", "The photos with the largest errors", arm)
     return TextTable(title, ["photo", "rated", "predicted", "error"], rows, remark)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from raytraits.data.ratings.labels import NO_PHOTO
+from raytraits.data.units import Scales, Units
 from raytraits.statistics.raters import describe_raters
 from raytraits.study.schema import Study
 from raytraits.study.space import Range
@@ -68,6 +69,7 @@ def _provenance(stored: "Stored") -> dict[str, Any]:
         "format_version": 2,
         "pruning": old["pruning"] | {"against": "median" if is_first_release else "best"},
         "arms_chosen_by": "inner_loss" if is_first_release else "arm_loss",
+        "scales": Scales(dict.fromkeys(stored.study.traits, Units())).dump(),
         "models": models,
         "precision": precision,
         "datasets": datasets,

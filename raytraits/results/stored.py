@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from raytraits.data.units import Scales
 from raytraits.errors import RaytraitsError
 from raytraits.files import digest
 from raytraits.results.checksums import require_unchanged
@@ -57,6 +58,11 @@ class Stored:
     def target_faces(self) -> pd.DataFrame:
         """The target's photos that were kept, indexed by image."""
         return kept_faces(self.faces, self.study.target)
+
+    @property
+    def scales(self) -> Scales:
+        """The units of the target's ratings, predictions and errors."""
+        return Scales.load(self.provenance["scales"])
 
     @cached_property
     def panels(self) -> Panels:

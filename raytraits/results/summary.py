@@ -155,7 +155,7 @@ class Results:
 def analyse(stored: Stored) -> Results:
     predictions, faces = stored.panels.credited(stored.predictions), stored.target_faces
     tables = (
-        _with_reliability(score(predictions), stored),
+        _with_reliability(stored.scales.comparable(score(predictions)), stored),
         compare(predictions),
         by_subgroup(predictions, faces),
         beyond_subgroups(stored.predictions, faces, stored.panels),

@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from raytraits.data.units import Scales
 from raytraits.models.fit import WEIGHT_OF, FoldResult, Labels, Model
 from raytraits.models.settings import Task
 from raytraits.search.cells import Cell
@@ -23,9 +24,16 @@ AFTER_SETTINGS = ["best_epoch", "epochs_run", "winner", "arm_loss", "selected", 
 
 class Collector:
     def __init__(
-        self, study: Study, faces: pd.DataFrame, groups: Groups, ratings: Floats, folds: list[Fold]
+        self,
+        study: Study,
+        faces: pd.DataFrame,
+        groups: Groups,
+        ratings: Floats,
+        folds: list[Fold],
+        scales: Scales,
     ) -> None:
-        self._study, self._ratings, self._folds = study, ratings, folds
+        """`ratings` are on 1-7, and `scales` puts the predictions in each trait's own units."""
+        self._study, self._ratings, self._folds, self._scales = study, ratings, folds, scales
         self._faces = faces[["image", "person"]].assign(group=groups)
         self._results: dict[tuple[Arm, FoldId], FoldResult] = {}
         self._cells: dict[tuple[Arm, FoldId], Cell] = {}
@@ -40,10 +48,11 @@ class Collector:
         if self._results[arm, fold].refit.status != "complete":
             return None
         whole = next(one for one in self._folds if one.id == fold)
-        return score(self._rows(arm, whole, self._tested(arm, whole)), resamples=0)
+        rows = self._scales.own(self._rows(arm, whole, self._tested(arm, whole)))
+        return self._scales.comparable(score(rows, resamples=0))
 
     def predictions(self) -> pd.DataFrame:
-        return pd.concat(self._prediction_blocks(), ignore_index=True)
+        return self._scales.own(pd.concat(self._prediction_blocks(), ignore_index=True))
 
     def results(self, arm: Arm) -> dict[FoldId, FoldResult]:
         return {fold.id: self._results[arm, fold.id] for fold in self._folds}

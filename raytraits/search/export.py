@@ -17,6 +17,7 @@ from raytraits.data.faces import measures
 from raytraits.data.faces.copies import fingerprints
 from raytraits.data.faces.inspection import PREPARATION_VERSION
 from raytraits.data.ratings.labels import NO_PHOTO
+from raytraits.data.units import Scales
 from raytraits.inference import bundle
 from raytraits.inference.looks import describe_looks
 from raytraits.inference.training_set import write_training_set
@@ -68,7 +69,7 @@ def write_results(
         "faces": faces[faces.reason != NO_PHOTO],
         "predictions": collector.predictions(),
         "trials": collector.trials(),
-        "weights": _weights(study, collector),
+        "weights": _weights(study, collector, plan.data.target.scales),
         "learning_curve": collector.learning_curve(panels),
         "raters": raters.table,
         "rater_group_means": raters.group_means,
@@ -93,6 +94,7 @@ def _provenance(plan: Plan, history: dict[Arm, ArmHistory], collector: Collector
         "versions": versions,
         "method": {"preparation": PREPARATION_VERSION, "training": METHOD_VERSION},
         "pruning": {"grace": PRUNING_GRACE, "margin": PRUNING_MARGIN, "against": "best"},
+        "scales": data.target.scales.dump(),
         "arms_chosen_by": "arm_loss",
         "left_people_out": [model for model in plan.shapes if study.kind(model).leaves_people_out],
         "trial_faces": max(len(c.sample.rows) if c.sample else 0 for c in plan.trained_cells),
@@ -172,6 +174,7 @@ def _write_models(stored: Stored, collector: Collector, plan: Plan) -> None:
     about = {
         "notice": study.notice,
         "note": study.short_notice,
+        "scales": stored.scales.dump(),
         "preparation": PREPARATION_VERSION,
         "crop_size": data.crops.size,
         "landmark_model_sha256": data.store.model_digest,
@@ -199,13 +202,14 @@ def _write_arms(
     return files
 
 
-def _weights(study: Study, collector: Collector) -> pd.DataFrame:
+def _weights(study: Study, collector: Collector, scales: Scales) -> pd.DataFrame:
     """List the weights of the models that read measures, per standard deviation of each."""
     rows = [
-        (*astuple(arm), *fold.id, trait, measure, weight)
+        (*astuple(arm), *fold.id, trait, measure, weight * step)
         for arm, fold, model in collector.models()
         if (own := study.kind(arm.model).measure_weights(model)) is not None
         for trait, column in zip(model.outputs, own.T, strict=True)
+        for step in [scales[trait].step if arm.task == "regression" else 1]
         for measure, weight in zip(measures.NAMES, column, strict=True)
     ]
     return pd.DataFrame(rows, columns=[*ARM, "repeat", "fold", "trait", "measure", "weight"])

@@ -64,7 +64,7 @@ def _stage_fit(
     # Ratings are learnt as ratings whatever the arm's task, so both tasks share each stage.
     task: Task = "regression" if sets[0].dataset.traits else "classification"
     inherited = parent.fit.outputs if parent and parent.fit.task == task else ()
-    labels = pd.concat([faces.kept_labels for faces in sets])
+    labels = pd.concat([faces.training_labels for faces in sets])
     outputs = tuple(sorted({*inherited, *labels.columns}))
     values = labels.reindex(columns=list(outputs)).to_numpy(np.float32)
     rows = np.concatenate([faces.kept.row for faces in sets])

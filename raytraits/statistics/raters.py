@@ -1,6 +1,6 @@
 """Says how far the raters of each trait agree, as the rows of raters.csv."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -39,7 +39,10 @@ class Raters:
 
 
 def describe_raters(
-    traits: Sequence[str], faces: pd.DataFrame, single_ratings: dict[str, pd.DataFrame]
+    traits: Sequence[str],
+    faces: pd.DataFrame,
+    single_ratings: Mapping[str, pd.DataFrame],
+    halves: Mapping[str, pd.DataFrame] = {},
 ) -> Raters:
     """`faces` has the kept photos' rows of faces.csv, and is indexed by image."""
     rows, means, unusual, by_face = [], [], [], pd.DataFrame(index=faces.index)
@@ -47,7 +50,10 @@ def describe_raters(
     # A variance of 0 leaves some measures undefined, and their cells empty.
     with np.errstate(invalid="ignore", divide="ignore"):
         for trait in traits:
-            if trait in single_ratings:
+            if trait in halves:
+                scored = halves[trait].reindex(faces.index)[faces[trait].notna()]
+                found = [("", "reliability", _split_half(scored, person[scored.index]))]
+            elif trait in single_ratings:
                 ratings = _of_kept_faces(single_ratings[trait], person)
                 everyone = _Ratings.of(ratings)
                 unusual.append(odd := unusual_raters(everyone.cells).assign(trait=trait))
@@ -146,6 +152,14 @@ def _of_unknown_raters(faces: pd.DataFrame) -> Measures:
     yield from _counts(faces)
     if _can_be_split(faces):
         yield from _agreement(_one_way(faces))
+
+
+def _split_half(halves: pd.DataFrame, people: pd.Series) -> Estimate:
+    """Correlate the scores from each two halves of the choices, and step up to all of them."""
+    person, counts = resample_people(people)
+    both = halves.to_numpy().T.reshape(-1, 2, len(halves))
+    r = np.mean([metrics.pearson(one, other, counts[:, person]) for one, other in both], 0)
+    return with_interval(2 * r.clip(min=0) / (1 + r.clip(min=0)))
 
 
 def _counts(faces: pd.DataFrame) -> Measures:

@@ -3,15 +3,31 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from raytraits.errors import nearest_hint
 from raytraits.study.base import Pattern, Section
 from raytraits.study.layouts import Layout, with_defaults
-from raytraits.study.tables import Column, Info, Location, TableOptions, Texts, listed
+from raytraits.study.tables import (
+    ALL,
+    BY_SHAPE,
+    EACH,
+    Column,
+    Info,
+    Location,
+    TableOptions,
+    Texts,
+    listed,
+)
 
 Flaw = Literal["no_face", "several_faces", "cut_off"]
 Response = Literal["previews", "unfinished", "spam", "rejected"]
+UNBOUNDED = "unbounded"
+Scale = Annotated[
+    Annotated[tuple[float, float], Tag("[ends]")] | Annotated[Literal["unbounded"], Tag("[word]")],
+    Discriminator(lambda given: "[word]" if str(given).isalpha() else "[ends]"),
+]
+Scales = Annotated[Annotated[Scale, ALL] | Annotated[dict[str, Scale], EACH], BY_SHAPE]
 Pose = Literal["frontal", "off-frontal"]
 # The other columns of faces.csv, and the rows of scores.csv that cover all traits.
 RESERVED_TRAITS = ("dataset", "image", "person", "status", "reason", "pose", "note", "mean", "all")
@@ -23,16 +39,14 @@ TABLE_KEYS = (
     *TableOptions.model_fields,
     *("image_column", "face_columns", "rater_columns", "trait_column", "single_ratings", "rated"),
     *("rater_column", "traits", "person_column", "subgroups", "photos_by", "norms"),
-    *(
-        "rater_groups",
-        "leave_out_raters",
-        "leave_out_responses",
-        "photo_above",
-        "photo_names",
-        "reversed",
-        "reversed_where",
-    ),
+    *("rater_groups", "leave_out_raters", "leave_out_responses", "photo_above", "photo_names"),
+    *("reversed", "reversed_where", "shown", "worst", "list_separator"),
 )
+
+
+def of_trait(stated: Any, trait: str, default: Any) -> Any:
+    """Return a key's value for one trait, whether it is given for all traits or for each."""
+    return stated.get(trait, default) if isinstance(stated, dict) else stated
 
 
 class Attribute(Section):
@@ -92,6 +106,9 @@ class Dataset(TableOptions):
     image_pattern: Pattern | None = None
     photos_by: dict[Column, dict[str, str]] = Field(default={})
     photo_above: bool = False
+    list_separator: str | None = Field(default=None, min_length=1)
+    shown: Texts = ()
+    worst: dict[str, Column] = Field(default={})
     photo_names: Location | None = None
     rated: Literal["photos", "people"] = "photos"
     single_ratings: bool = False
@@ -100,7 +117,7 @@ class Dataset(TableOptions):
     rater_column: Column | None = None
     rater_groups: Texts = ()
     leave_out_raters: Texts = ()
-    leave_out_responses: Annotated[tuple[Response, ...], BeforeValidator(listed)] = ()
+    leave_out_responses: Annotated[tuple[Response, ...], BeforeValidator(listed)] | None = None
     norms: dict[str, Norm] = Field(default={})
 
     one_photo_per_person: bool = False
@@ -109,7 +126,7 @@ class Dataset(TableOptions):
     person_folder: bool = False
     different_people: bool | tuple[str, ...] = False
 
-    scale: tuple[float, float] | None = None
+    scale: Scales | None = None
     traits: dict[str, Column] = Field(default={})
     reversed: Texts = ()
     reversed_where: dict[Column, Texts] | None = None
@@ -131,7 +148,29 @@ class Dataset(TableOptions):
 
     @property
     def has_single_ratings(self) -> bool:
-        return bool(self.single_ratings or self.face_columns or self.rater_columns)
+        return bool(self.single_ratings or self.face_columns or self.rater_columns or self.shown)
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that the table needs, apart from those that a pattern finds."""
+        columns = [self.image_column, *self.shown, self.rater_column]
+        columns += self.traits.values() if self.has_column_per_trait else []
+        columns += [rule.column for rule in self.attributes.values()]
+        columns += [self.trait_column, self.rating_column, self.person_column, *self.subgroups]
+        for trait in self.traits:
+            norm = self.norms.get(trait)
+            columns += [self.worst.get(trait), *((norm.sd, norm.count) if norm else ())]
+        columns += [*self.photos_by, *self.rater_groups, *(self.reversed_where or {})]
+        return list(filter(None, columns))
+
+    def scale_of(self, trait: str) -> tuple[float, float] | None:
+        """Return the lowest and highest possible rating, or None if there are none."""
+        scale = of_trait(self.scale, trait, None)
+        return scale if isinstance(scale, tuple) else None
+
+    def answers_of(self, trait: str) -> dict[str, float]:
+        shared = {text: n for text, n in self.answers.items() if not isinstance(n, dict)}
+        return shared | (own if isinstance(own := self.answers.get(trait), dict) else {})
 
     @property
     def gives_ceiling(self) -> bool:
@@ -183,13 +222,12 @@ class Dataset(TableOptions):
         all_attributes = self.layout == "celeba" and not self.traits
         if bool(self.traits) == (bool(self.attributes) or all_attributes):
             raise ValueError("give either traits (ratings) or attributes (yes-or-no labels)")
-        if self.traits and self.scale is None:
-            raise ValueError("traits need the scale that raters used, as in scale: [1, 7]")
-        if not self.traits and self.scale is not None:
-            raise ValueError("scale does nothing for attributes; remove it")
-        if self.scale and self.scale[0] >= self.scale[1]:
-            raise ValueError(f"scale {list(self.scale)} must go from low to high, as in [1, 7]")
-        for key, named in (("norms", self.norms), ("reversed", self.reversed)):
+        by_trait = {"norms": self.norms, "reversed": self.reversed, "worst": self.worst}
+        by_trait |= {
+            k: own for k in ("scale", "missing") if isinstance(own := getattr(self, k), dict)
+        }
+        by_trait["answers"] = tuple(k for k, own in self.answers.items() if isinstance(own, dict))
+        for key, named in by_trait.items():
             for trait in (trait for trait in named if trait not in self.traits):
                 hint = nearest_hint(trait, self.traits)
                 raise ValueError(f"{key}: {trait!r} is not one of traits; {hint}")
@@ -199,6 +237,36 @@ class Dataset(TableOptions):
             if trait in RESERVED_TRAITS or not trait.strip() or ":" in trait:
                 plain = trait.strip().replace(":", "_")
                 raise ValueError(f"{trait!r} cannot name a trait; try 'rated_{plain}'")
+        return self
+
+    @model_validator(mode="after")
+    def _check_scales(self) -> Self:
+        if (self.shown or not self.traits) and self.scale is not None:
+            raise ValueError(
+                f"scale does nothing for {'choices' if self.shown else 'attributes'}; remove it"
+            )
+        for trait in () if self.shown else self.traits:
+            if of_trait(self.scale, trait, None) is None:
+                raise ValueError(
+                    f"traits need the scale that raters used, and {trait!r} has none. Write "
+                    "scale: [1, 7], scale: unbounded, or scale: {age: unbounded, trust: [1, 7]}"
+                )
+            if (scale := self.scale_of(trait)) and scale[0] >= scale[1]:
+                raise ValueError(f"scale {list(scale)} must go from low to high, as in [1, 7]")
+            if self.reversed_where and not scale:
+                raise ValueError("reversed_where needs a scale with two ends to turn ratings round")
+        # A 99 is no answer on a scale from 1 to 7, but is one on a slider.
+        shared = [text for text, own in self.answers.items() if not isinstance(own, dict)]
+        for key, codes in (("missing", self.missing), ("answers", shared)):
+            numeric = not isinstance(codes, dict) and any(
+                re.fullmatch(r"[-+\d.,]+", c) for c in codes
+            )
+            if numeric and len(set(map(self.scale_of, self.traits))) > 1:
+                example = "[99]" if key == "missing" else "{8: 4}"
+                raise ValueError(
+                    f"the traits have different scales, so say whose numbers {key} holds, as in "
+                    f"{key}: {{{next(iter(self.traits))}: {example}}}"
+                )
         return self
 
     @model_validator(mode="after")
@@ -226,6 +294,8 @@ class Dataset(TableOptions):
         if self.drawn:
             for key in ("ratings", "image_pattern", "image_column", "face_columns"):
                 self._at_most_one(key, "drawn")
+            if self.traits and not isinstance(self.scale, tuple):
+                raise ValueError("drawn faces need one scale for all traits, as in scale: [1, 7]")
         elif self.layout:
             if self.layout in ("kdef", "bfd") and self.ratings is None:
                 raise ValueError(f"ratings is missing: {self.layout}'s table comes separately")
@@ -235,7 +305,7 @@ class Dataset(TableOptions):
             from_columns = any(attribute.column for attribute in self.attributes.values())
             if from_columns or any(map(self._states, TABLE_KEYS)):
                 raise ValueError("ratings is missing: the table that holds the labels")
-        elif not (self.image_column or self.face_columns):
+        elif not (self.image_column or self.face_columns or self.shown):
             raise ValueError("give image_column, or face_columns if each face has a column")
         return self
 
@@ -244,6 +314,14 @@ class Dataset(TableOptions):
         self._at_most_one("face_columns", "rater_columns", "rating_column", "attributes")
         for key in ("image_column", "person_column", "subgroups", "photos_by", "photo_above"):
             self._at_most_one("face_columns", key)
+        for key in ("image_column", "face_columns", "rater_columns", "attributes", "norms"):
+            self._at_most_one("shown", key)
+        for key in ("person_column", "subgroups", "photos_by", "reversed_where"):
+            self._at_most_one("shown", key)
+        if len(self.shown) == 1 or (self.worst and not self.shown):
+            raise ValueError("choices need shown: the columns of two or more photos to choose from")
+        if (self.list_separator or self.photo_above) and not (self.image_column or self.layout):
+            raise ValueError("list_separator and photo_above need image_column")
         for key in ("single_ratings", "trait_column", "reversed_where"):
             self._at_most_one("attributes", key)
         for key in ("rater_column", "photo_above"):

@@ -12,8 +12,8 @@ def describe(error: ValidationError) -> list[str]:
     """Return a line per problem, with the key, its value, and the nearest valid one."""
     lines: dict[str, str] = {}
     for details in error.errors():
-        key = ".".join(str(part) for part in details["loc"] if isinstance(part, str))
-        key = key.removesuffix(".[key]")
+        parts = (part for part in details["loc"] if isinstance(part, str))
+        key = ".".join(part for part in parts if not re.fullmatch(r"\[\w+\]", part))
         # A list whose only item is refused is reported as empty too, so keep the first error.
         lines.setdefault(key, f"{key}: {_problem(details)}" if key else _problem(details))
     return list(lines.values())

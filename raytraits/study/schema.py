@@ -189,11 +189,16 @@ class Study(Section):
         # CelebA's identities are a file of their own, which may or may not be there.
         if not (target.names_people or target.layout == "celeba"):
             raise ValueError(f"{key}: {WHO_IS_PICTURED}")
+        target = self.datasets[self.target]
+        if self.threshold == "midpoint" and not all(map(target.scale_of, target.traits)):
+            raise ValueError("threshold: midpoint needs a scale with two ends for every trait")
         if self.ceiling_from is not None:
             self.require_dataset("ceiling_from", self.ceiling_from)
             raters = self.datasets[self.ceiling_from]
             if not (raters.has_single_ratings and set(raters.traits) & set(target.traits)):
                 raise ValueError("ceiling_from: needs single ratings of the target's traits")
+            if raters.shown or target.shown:
+                raise ValueError("ceiling_from: choices give their own reliability")
         return self
 
     @model_validator(mode="after")

@@ -7,8 +7,10 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     StringConstraints,
+    Tag,
     model_validator,
 )
 
@@ -27,6 +29,16 @@ def listed(given: Any) -> Any:
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
+
+
+def _shape(given: Any) -> str:
+    return "[each]" if isinstance(given, dict) else "[all]"
+
+
+# A key with one value for all traits or one for each. The tags keep an error to the shape given.
+BY_SHAPE, ALL, EACH = Discriminator(_shape), Tag("[all]"), Tag("[each]")
+Missing = Annotated[Annotated[Texts, ALL] | Annotated[dict[str, Texts], EACH], BY_SHAPE]
+Answer = Annotated[Annotated[float, ALL] | Annotated[dict[str, float], EACH], BY_SHAPE]
 
 
 def on_s3(location: str) -> bool:
@@ -51,8 +63,8 @@ class TableOptions(Section):
     delimiter: Delimiter | None = None
     header: bool = True
     first_row: int | None = Field(default=None, ge=1)
-    missing: Texts = ()
-    answers: dict[str, float] = Field(default={})
+    missing: Missing = ()
+    answers: dict[str, Answer] = Field(default={})
     where: dict[Column, Texts] = Field(default={})
     where_not: dict[Column, Texts] = Field(default={})
 

@@ -147,7 +147,8 @@ class Tracker:
                 for trial in result.trials:
                     self.log_trial(arm, fold, trial)
                 rows = folds.get((arm.model, arm.task, arm.regime, *fold))
-                self.finish_fold(arm, fold, result, None if rows is None else score(rows, 0))
+                scores = None if rows is None else stored.scales.comparable(score(rows, 0))
+                self.finish_fold(arm, fold, result, scores)
 
     def finish(self, results: Results) -> None:
         study, tasks = self._study, set(results.scores.task[results.scores.regime == SELECTED])

@@ -18,8 +18,10 @@ def read(starter):
     if not starter.complete:
         with pytest.raises(RaytraitsError, match="you must choose them"):
             load_study(starter.file)
-        first = r"(YOU MUST.*\n(?:    #   .*\n)?    )# "
-        chosen = re.sub(first, r"\1", starter.text).replace("# image_pat", "image_pat", 1)
+        first = r"(YOU MUST.*\n(?:    #   .*\n)?)((?:    # \w+: .*\n)+)"
+        chosen = re.sub(
+            first, lambda found: found[1] + found[2].replace("    # ", "    "), starter.text
+        )
         starter.file.write_text(chosen)
     dataset = next(iter(load_study(starter.file)[1].datasets.values()))
     faces = joined(read_labels("set", dataset))
@@ -210,7 +212,7 @@ def test_ratings_that_no_name_proves_are_left_open(init, columns):
 def test_a_count_is_never_the_trait_and_gives_the_ceiling_with_the_sd(init):
     table = rows("file,N,Trust_sd,Trust_mean,Trust_rt", "{0},4{1},1.5,{1},9{1}")
     _, faces = read(init(PHOTOS, table, scale=(0, 12)))
-    assert list(faces.filter(like="trust").iloc[1]) == [2, 42, 0.75**2]
+    assert list(faces.filter(like="trust").iloc[1]) == [2, 42, 1.5**2]
 
 
 @pytest.mark.parametrize(
@@ -226,7 +228,7 @@ def test_only_many_ratings_at_both_ends_of_a_usual_scale_prove_it(init, low, hig
 
 def test_a_code_for_no_answer_is_asked_about_unless_the_scale_rules_it_out(init, tmp_path):
     table = rows("file,trust", "{},{}").replace("finn,6", "finn,-99")
-    assert "missing" in open_keys(init(PHOTOS, table))
+    assert "# scale: [1, 7]\n    # missing: [-99]" in init(PHOTOS, table).text
     (tmp_path / "s.yaml").unlink()
     starter = init(PHOTOS, table, scale=(1, 7), one_photo_per_person=True)
     assert starter.complete and "trustworthiness (1 to 7): 5 photos" in starter.understood
@@ -235,7 +237,7 @@ def test_a_code_for_no_answer_is_asked_about_unless_the_scale_rules_it_out(init,
 def test_digits_that_names_share_do_not_make_them_one_person(init):
     photos = [f"P{letter}{number}.jpg" for letter in "ABC" for number in range(1, 9)]
     starter = init(photos, rows("image,trust", "{},{}", photos))
-    assert "one_photo_per_person" in open_keys(starter) and read(starter)[1].person.nunique() == 24
+    assert "one_photo_per_person" in open_keys(starter) and "each of the 24 photos" in starter.text
 
 
 @pytest.mark.parametrize("shape", ["CFD-XF-90{}-01-{}.jpg", "{1}/XF-90{0}.jpg"])
@@ -254,11 +256,11 @@ def test_two_columns_name_a_photo_together(init, values, is_open):
     assert list(read(starter)[1].trustworthiness) == [1, 2, 3, 4, 5, 6, 2, 3, 4, 5, 6, 7]
 
 
-@pytest.mark.parametrize(("width", "is_open"), [(1, True), (3, False)])
-def test_columns_that_only_count_up_may_not_be_in_the_photos_order(init, width, is_open):
+@pytest.mark.parametrize("width", [1, 3])
+def test_columns_that_only_count_up_may_not_be_in_the_photos_order(init, width):
     names = [f"{number:0{width}}" for number in range(1, 7)]
     table = ",".join(f"{name}_trust" for name in names) + "\n1,2,3,4,5,6" * 2
-    assert ("face_columns" in open_keys(init([f"{n}.jpg" for n in names], table))) == is_open
+    assert "face_columns" in open_keys(init([f"{n}.jpg" for n in names], table))
 
 
 def test_an_answer_that_is_no_key_is_refused(init):

@@ -69,15 +69,24 @@ def test_every_export_gives_the_right_means_and_knows_its_raters(init, export):
     assert (
         f"highest: {TRUST.mean()[::-1].idxmax()}.jpg {TRUST.mean().max():.2f}" in starter.understood
     )
-    account = str(tally(read(starter).row_outcomes, [f"{face}.jpg" for face in FACES]))
+    account = str(tally(read(starter).sources.row_outcomes, [f"{face}.jpg" for face in FACES]))
     assert not any(rater in account + starter.text for rater in RATERS)
 
 
-def test_previews_and_unfinished_responses_are_counted_and_left_out_only_on_request(init):
-    assert "among the rows used: previews 1, unfinished 1" in init(qualtrics(loop())).understood
-    starter = init(qualtrics(loop()), leave_out_responses=["previews", "unfinished", "spam"])
+@pytest.mark.parametrize(("status", "kind"), [("Survey Preview", "previews"), ("8", "spam")])
+def test_previews_and_spam_are_left_out_unasked_and_unfinished_responses_on_request(
+    init, status, kind
+):
+    starter = init(export := qualtrics(loop(), first=status))
+    assert means(starter)["trustworthiness"] == list(TRUST[1:].mean())
+    assert f"1 left out: leave_out_responses skips {kind} (row 4)" in starter.understood
+    assert (
+        f"unfinished 1. To leave them out, set leave_out_responses: [{kind}, unfinished]"
+        in starter.understood
+    )
+    starter = init(export, leave_out_responses=[kind, "unfinished"])
     assert means(starter)["trustworthiness"] == list(TRUST[1:4].mean())
-    assert "1 left out: leave_out_responses skips previews (row 4)" in starter.understood
+    assert means(init(export, leave_out_responses=[]))["trustworthiness"] == list(TRUST.mean())
     with pytest.raises(RaytraitsError, match="does not say which are rejected"):
         init(qualtrics(loop()), leave_out_responses="rejected")
 
@@ -162,7 +171,7 @@ def test_many_questions_or_means_by_kind_of_rater_are_not_pooled_unasked(init):
     assert means(starter) == {"trustworthiness": [len(face) / 2 + 2.5 for face in FACES]}
 
 
-def test_a_sliders_last_position_is_the_first_candidate_among_its_movements(init):
+def test_only_a_sliders_last_position_counts(init):
     events = ["response_slider_changed"] * 2 + ["response_slider_endValue"]
     rows = [
         (1, rater, zone, TRUST[face][rater] if "end" in zone else 1, face)
@@ -173,7 +182,7 @@ def test_a_sliders_last_position_is_the_first_candidate_among_its_movements(init
     starter = init(
         text([("Event Index", "Participant Private ID", "Zone Type", "Response", "face"), *rows])
     )
-    assert means(choose(starter, "")) == {"impression": list(TRUST.mean())}
+    assert means(starter) == {"impression": list(TRUST.mean())}
 
 
 def test_repeats_that_no_column_explains_are_asked_about(init):
@@ -202,8 +211,9 @@ def test_a_mistake_in_one_of_several_files_is_named_with_its_file_and_row(init):
         yield from exports.files_with_their_own_columns()
         yield "z.csv", "image,trust\narlo,2\nbex,8\n"
 
+    assert "(z.csv), row 3 is outside the scale" in init(exports.folder_of(files)).open_questions[0]
     with pytest.raises(RaytraitsError, match=r"\(z\.csv\), row 3, column 'trust': '8' is outside"):
-        init(exports.folder_of(files))
+        init(exports.folder_of(files), missing=[])
 
 
 def test_means_and_single_ratings_in_one_zip_are_not_added_up(init):
@@ -295,7 +305,7 @@ def test_many_conditions_still_leave_a_study_and_the_choice_to_average(init):
     ("trust", "dominance", "is_open"),
     [
         ([1, 2, 3, 4, 5, 6, 7, 9], [1, 2, 3, 4, 5, 6, 7, 9], True),
-        (range(1, 6), range(1, 10), True),
+        (range(1, 9), range(1, 10), True),
         (range(1, 10), range(1, 10), False),
     ],
 )

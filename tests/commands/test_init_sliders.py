@@ -30,7 +30,7 @@ def sliders(scales, flipped=(), labelled=True):
 @pytest.fixture
 def enter(monkeypatch):
     """Take what Enter gives at every question."""
-    monkeypatch.setattr(prompts, "select", lambda *_, has_guess=True: 0 if has_guess else None)
+    monkeypatch.setattr(prompts, "select", lambda *_: None)
     monkeypatch.setattr(prompts, "tick", lambda question, labels, ticked: ticked)
     monkeypatch.setattr(prompts, "text", lambda question, guess, problem: guess)
 
@@ -74,7 +74,7 @@ def test_both_directions_are_refused_in_a_study_that_does_not_mention_them(init)
 def test_a_named_column_that_holds_several_scales_gives_the_named_traits_rows(init, enter):
     table = sliders(dict(reversed(ENGLISH.items())))
     assert open_keys(init(table, **NAMED)) == ["where"]
-    assert means(init(table, ask=True, **NAMED)) == RIGHT
+    assert means(choose(init(table, ask=True, **NAMED), "is Very trustworthy")) == RIGHT
     assert open_keys(init(table, ask=True, traits={"kind": "slider.response"})) == ["where"]
 
 
@@ -82,7 +82,7 @@ def test_a_norm_beside_every_trial_is_no_set_of_single_ratings(init):
     rows = [(rater, face, TRUST[face].mean()) for rater in RATERS for face in FACES]
     table = text([("participant", "face", "mTrustworthy"), *rows])
     starter = init(table)
-    assert means(starter) == RIGHT and not read(starter).single_ratings
+    assert means(starter) == RIGHT and not read(starter).sources.single_ratings
     with pytest.raises(RaytraitsError, match="exactly the same 'trustworthiness' for every photo"):
         init(table, single_ratings=True)
 
@@ -122,4 +122,4 @@ def test_a_column_that_is_added_later_is_no_rater(init, tmp_path):
     assert means(starter) == RIGHT
     starter.file.write_text(as_stored(starter))
     assert means(starter) == RIGHT and "Bob" not in starter.file.read_text()
-    assert "Bob (2)" in read(starter).rater_ids["trustworthiness"]
+    assert "Bob (2)" in read(starter).sources.rater_ids["trustworthiness"]

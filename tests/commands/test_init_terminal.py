@@ -61,20 +61,19 @@ def labels():
 def test_a_qualtrics_export_from_the_first_question_to_what_was_understood(tmp_path):
     photos(tmp_path, FACES)
     columns = loop(answer=lambda rating: "Extremely" if rating == 7 else rating)
-    qualtrics([(name, question.replace("dominant", "bossy"), a) for name, question, a in columns])(
-        tmp_path
-    )
+    columns = [(name, question.replace("dominant", "bossy"), a) for name, question, a in columns]
+    qualtrics(columns, first="Survey Preview")(tmp_path)
     terminal = answer(
         "t.csv",
         [
-            ("1_Q1 is hob.jpg", ENTER),
-            ("How bossy is this face?", DOWN + SPACE + ENTER),
-            ("Which trait was rated in", "Dominant" + ENTER),
-            ("previews 1, unfinished 1. Leave them out?", DOWN + ENTER),
-            ("Which number is 'Extremely'?", "7" + ENTER),
-            ("[1 to 7]", "2 to 7" + ENTER),
-            ("The ratings run from 1 to 7.", "\x15" + ENTER),
-            ("a different person in each of the 8 photos", ENTER),
+            (
+                "How bossy is this face?): 8 photos, 4 raters, 32 of 40 ratings",
+                DOWN + SPACE + ENTER,
+            ),
+            ("Which number is 'Extremely'", "7" + ENTER),
+            ("lowest and highest possible ratings", "7 to 1" + ENTER),
+            ("Type two numbers, the lower first", "\x15" + "1 to 7" + ENTER),
+            ("a different person in each of the 8 photos", DOWN + ENTER),
             (
                 "is non-commercial and binds the model that you train. It downloads 1,004",
                 "n" + ENTER,
@@ -85,7 +84,7 @@ def test_a_qualtrics_export_from_the_first_question_to_what_was_understood(tmp_p
     assert "trustworthiness (1 to 7): 32 ratings of 8 photos by 4 raters" in terminal.before
     assert labels() == {
         "trustworthiness": list(TRUST[1:].mean()),
-        "dominance": list(DOMINANCE[1:].mean()),
+        "bossy": list(DOMINANCE[1:].mean()),
     }
 
 
@@ -96,13 +95,9 @@ def test_a_column_that_tells_two_photos_apart_and_a_question_put_off(tmp_path):
     terminal = answer(
         "t.csv",
         [
-            ("the column 'PhotoID'", ENTER),
-            ("the column 'Kind' says which", ENTER),
-            ("Which photos are Kind 0?", DOWN + ENTER),
-            ("Which photos are Kind 1?", ENTER),
-            ("Which hold the ratings?", ENTER),
-            ("[1 to 7]", ENTER),
-            ("None of these", DOWN + DOWN + ENTER),
+            ("0 is grin-500.jpg", DOWN + DOWN + ENTER),
+            ("lowest and highest possible ratings", "1 to 7" + ENTER),
+            ("Who is pictured?", ENTER),
             ("Borrow from OMI", "n" + ENTER),
         ],
     )

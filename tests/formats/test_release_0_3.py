@@ -73,4 +73,6 @@ def test_its_raters_codes_work_with_the_key_that_made_them(lab, monkeypatch):
     with pytest.raises(raytraits.RaytraitsError, match="Copy the key of the user who ran"):
         read_labels("main", main)
     monkeypatch.setenv("RAYTRAITS_HOME", str(lab / "home"))
-    assert read_labels("main", main).rater_ids["dominance"] == [f"marker-{n}" for n in range(6)]
+    assert read_labels("main", main).sources.rater_ids["dominance"] == [
+        f"marker-{n}" for n in range(6)
+    ]

@@ -94,7 +94,7 @@ def test_means_take_raters_and_rows_from_ceiling_from_and_only_kept_faces_count(
     take_noise(means, raters)
     means.drop(pd.Index([0, 1]), "no face")
     assert ceiling(means) == pytest.approx(icc_c_k(WIDE[2:]), abs=1e-6)
-    assert "t.csv (for the ceiling): 24 of 32 rows used" in str(means)
+    assert "t.csv (for the reliability): 24 of 32 rows used" in str(means)
 
 
 @pytest.mark.parametrize(
@@ -258,7 +258,7 @@ def test_a_folder_of_participants_on_s3_is_read_and_has_one_checksum(read, aws, 
     assert (
         ceiling(faces) == pytest.approx(icc_c_k(WIDE), abs=1e-6) and len(faces.table_digests) == 1
     )
-    assert faces.rater_ids["warm"] == [f"{rater}.csv" for rater in RATERS]
+    assert faces.sources.rater_ids["warm"] == [f"{rater}.csv" for rater in RATERS]
 
 
 def test_the_highest_and_lowest_faces_are_shown_on_the_raters_own_scale(read):

@@ -1,149 +1,198 @@
-"""Converts tables of every shape to long format, with one entry per rating or row of labels.
+"""Turns a table of any shape into one long table, with an entry for each cell that a study reads.
 
-Entries have the columns name, origin and row, and any of person, `subgroup:<name>` and
-`label:<name>`. Traits are on 1-7, attributes are 0 or 1, and NaN is missing. Entries from a
-ratings table also have table, which is a short form of origin, rater, an id or NA, and any of
-kind, `group:<name>`, `count:<trait>` and `variance:<trait>`.
+An entry has the `name` of a photo, a `question`, the cell's `text` and `value`, the `rater` if one
+is known, and its place: `table`, `origin`, `row` and `column`. A question is `label:<trait>`, or a
+fact such as `person`. Where photos were chosen among, the value is 1 for best and -1 for worst.
 """
 
 import os
-from collections.abc import Iterator
-from functools import partial, reduce
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
-from raytraits.data.ratings.codes import Locate
+from raytraits.data.ratings.choices import places
 from raytraits.data.ratings.directions import REVERSED, refuse_both_directions
-from raytraits.data.ratings.face_columns import IsPhoto, as_pattern, photos_of_columns
-from raytraits.data.ratings.raters import (
-    guess_rater_column,
-    rater_id_columns,
-    rater_ids,
-    raters_of_columns,
-)
-from raytraits.data.ratings.reshaping import EACH_SLOT
-from raytraits.data.ratings.responses import marked_responses, read_responses
-from raytraits.data.ratings.row_account import NO_RATING, RATER_LEFT_OUT, outcomes_of
+from raytraits.data.ratings.face_columns import IsPhoto, photos_of_columns, refuse_cut_headers
+from raytraits.data.ratings.numbers import Numbers
+from raytraits.data.ratings.raters import raters_of_columns, raters_of_rows
+from raytraits.data.ratings.responses import chosen_responses, marked_responses, shaped
+from raytraits.data.ratings.row_account import NO_RATING, outcomes_of, unread_columns
 from raytraits.data.ratings.summaries import refuse_summaries
-from raytraits.data.ratings.table import FILE, PER_FILE, PER_SLOT, LeftOut, Table, row_name
-from raytraits.data.ratings.tables import read_table
+from raytraits.data.ratings.table import PER_FILE, LeftOut, Table, known_texts
 from raytraits.data.ratings.trait_rows import rows_of_traits
-from raytraits.data.text import MISSING, fold, loose_id
-from raytraits.errors import RaytraitsError, nearest_hint
-from raytraits.models.settings import SCALE
+from raytraits.data.text import loose_id
+from raytraits.errors import RaytraitsError
 from raytraits.study.dataset import Attribute, Dataset
-from raytraits.study.tables import Info
 
 LABEL, SUBGROUP, GROUP = "label:", "subgroup:", "group:"
-COUNT, VARIANCE = "count:", "variance:"
+COUNT, VARIANCE, PERSON = "count:", "variance:", "person"
 KIND = "kind"  # what `photos_by` asks of the row's photo, as a glob on each line
+Load = Callable[[Dataset], Table]  # opens the table of one of `Dataset.each_table`
 
 
-def rating_entries(
-    dataset: Dataset, locate: Locate, is_photo: IsPhoto
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """Return the entries, each row's reason if it rates no photo, and the marked responses."""
-    sources = [(one, locate(one.ratings or "")) for one in dataset.each_table()]
-    folder = os.path.commonpath([path.parent for _, path in sources]) + os.sep
+@dataclass(frozen=True)
+class Entries:
+    cells: pd.DataFrame
+    outcomes: pd.DataFrame  # each row's reason, if it rates no photo
+    marked: pd.DataFrame  # the rows that are previews and the like, and were kept
+    unread: list[str]  # the headers of columns that look like ratings, for the terminal only
+    in_file: int  # the answers in the traits' columns, before any row was left out
+
+
+def rating_entries(dataset: Dataset, load: Load, is_photo: IsPhoto) -> Entries:
+    """Read the cells. `values.checked` then refuses those that are no ratings."""
+    sources = [(one, shaped(load(one), one, is_photo)) for one in dataset.each_table()]
+    folder = os.path.commonpath([Path(table.origin).parent for _, table in sources]) + os.sep
     parts, unrated, skipped, marked = [], [], [], [pd.DataFrame(columns=["table", "row", "reason"])]
-    for one, path in sources:
-        table = _read_ratings(one, path, is_photo)
-        name = table.origin.removeprefix(folder)
-        parts += [part.assign(table=name) for part in _entries(table, one, is_photo)]
+    read: dict[str, tuple[Table, list[dict[int, str]]]] = {}
+    in_file = 0
+    for one, whole in sources:
+        table, name = chosen_responses(whole, one, is_photo), whole.origin.removeprefix(folder)
+        columns = {trait: _rated_columns(table, one, trait, is_photo) for trait in one.traits}
+        rated = sorted({at for own in columns.values() for at in own})
+        if one.trait_column:
+            table = rows_of_traits(table, one.trait_column, [*one.traits.values()], rated)
+        parts += [part.assign(table=name) for part in _entries(table, one, columns)]
+        in_file += int(table.numbers.answered(whole.cells[rated].melt().value).sum())
+        read.setdefault(name, (table, []))[1].extend(columns.values())
         for kind, rows in marked_responses(table).items():
             marked.append(outcomes_of(LeftOut(kind, table.texts(0)[rows]), name))
         unrated.append(outcomes_of(LeftOut(NO_RATING, table.texts(0)), name))
         skipped += [outcomes_of(rows, name) for rows in table.left_out]
-    entries = pd.concat(parts, ignore_index=True)
-    if dataset.rater_column and (nobody := entries.rater.isna() & has_label(entries)).any():
-        row = place(entries[nobody].iloc[0])
-        raise RaytraitsError(f"{row} has a rating, but {dataset.rater_column!r} names no rater.")
-    unwanted = _of_raters_to_leave_out(entries, dataset)
-    theirs = entries.loc[unwanted & has_label(entries), ["table", "row"]].drop_duplicates()
-    outcomes = [theirs.assign(reason=RATER_LEFT_OUT), *unrated, *skipped]
-    return entries[~unwanted], pd.concat(outcomes, ignore_index=True), pd.concat(marked)
+    cells, unread = _joined(parts), []
+    for table, by_trait in read.values():
+        if dataset.face_columns:
+            refuse_cut_headers(table, by_trait, is_photo)
+        unread += unread_columns(table, dataset, {at for own in by_trait for at in own})
+    outcomes = pd.concat([*unrated, *skipped], ignore_index=True)
+    return Entries(cells, outcomes, pd.concat(marked), unread, in_file)
 
 
-def _of_raters_to_leave_out(entries: pd.DataFrame, dataset: Dataset) -> pd.Series:
-    known, raters = entries.rater.dropna().unique(), []
-    for listed in dataset.leave_out_raters:
-        if not (found := [rater for rater in known if loose_id(rater) == loose_id(listed)]):
-            hint = nearest_hint(listed, known[:5000]) if len(known) else "give rater_column"
-            raise RaytraitsError(f"leave_out_raters: there is no rater {listed!r}; {hint}.")
-        raters += found
-    unwanted = entries.rater.isin(raters)
-    if unwanted.all():
-        raise RaytraitsError("leave_out_raters leaves no rater.")
-    return unwanted
+def fact_entries(table: Table, key: str, facts: Mapping[str, pd.Series]) -> pd.DataFrame:
+    """Give each row's facts about what the column `key` names."""
+    names = table.texts(key)
+    parts = [
+        _long(table, question, texts.to_frame(key), names) for question, texts in facts.items()
+    ]
+    return _joined(parts)
+
+
+def facts_of(table: Table, person: str | None, subgroups: tuple[str, ...]) -> dict[str, pd.Series]:
+    facts = {SUBGROUP + name: known_texts(table.texts(name), {"none"}) for name in subgroups}
+    return facts | ({PERSON: known_texts(table.texts(person))} if person else {})
 
 
 def place(entry: pd.Series) -> str:
     return f"{entry['origin']}, row {entry['row'] % PER_FILE}"
 
 
-def has_label(rows: pd.DataFrame) -> pd.Series:
-    return rows.filter(regex=f"^{LABEL}").notna().any(axis=1)
+def is_label(entries: pd.DataFrame) -> pd.Series:
+    """Mark the entries that hold a rating or an attribute."""
+    return entries.question.str.startswith(LABEL) & entries.value.notna()
 
 
-def info_entries(info: Info, locate: Locate) -> pd.DataFrame:
-    key = info.image_column or info.person_column
-    assert key is not None
-    person = info.person_column if info.image_column else None
-    table = read_table(locate(info.table), list(filter(None, [key, person, *info.subgroups])), info)
-    return _with_names(table, key, _facts(table, person, info.subgroups)).reset_index(drop=True)
+def _rated_columns(table: Table, dataset: Dataset, trait: str, is_photo: IsPhoto) -> dict[int, str]:
+    """Find the columns with a trait's ratings, each with the photo or rater that it is about."""
+    if dataset.face_columns:
+        return photos_of_columns(table, dataset.face_columns, is_photo, dataset.scale_of(trait))
+    if dataset.rater_columns:
+        return raters_of_columns(table.matching(dataset.rater_columns))
+    return {table.position(dataset.rating_column or dataset.traits[trait]): ""}
 
 
-def label_columns(dataset: Dataset) -> list[str]:
-    """Return the columns that the table needs, apart from those that name faces or raters."""
-    columns = [*dataset.traits.values()] if dataset.has_column_per_trait else []
-    columns += [rule.column for rule in dataset.attributes.values() if rule.column]
-    others = dataset.trait_column, dataset.rating_column, dataset.person_column
-    norms = (norm for trait, norm in dataset.norms.items() if trait in dataset.traits)
-    columns += [column for norm in norms for column in (norm.sd, norm.count)]
-    columns += [*dataset.photos_by, *dataset.rater_groups, *(dataset.reversed_where or {})]
-    return [*columns, *filter(None, others), *dataset.subgroups]
-
-
-def _read_ratings(dataset: Dataset, path: Path, is_photo: IsPhoto) -> Table:
-    columns = [dataset.image_column, dataset.rater_column, *label_columns(dataset)]
-    pattern = as_pattern(dataset.face_columns or dataset.rater_columns or "")
-    table = read_responses(path, list(filter(None, columns)), dataset, is_photo)
-    if dataset.trait_column is None:
-        return table
-    rated = table.matching(pattern) if pattern else [table.position(dataset.rating_column or "")]
-    return rows_of_traits(table, dataset.trait_column, [*dataset.traits.values()], [*rated])
-
-
-def _entries(table: Table, dataset: Dataset, is_photo: IsPhoto) -> Iterator[pd.DataFrame]:
-    shape = partial(_column_per_face, is_photo=is_photo) if dataset.face_columns else _face_per_row
-    parts = [(table, dataset.traits)]
-    if column := dataset.trait_column:
-        parts = [(table.only(table.holds(column, [v])), {t: v}) for t, v in dataset.traits.items()]
-    for rows, traits in parts:
-        if traits and dataset.reversed_where is None:
+def _entries(
+    table: Table, dataset: Dataset, columns: dict[str, dict[int, str]]
+) -> Iterator[pd.DataFrame]:
+    names = table.texts(dataset.image_column) if dataset.image_column else ""
+    about = raters_of_rows(table, dataset, GROUP) | _kinds(table, dataset)
+    if dataset.reversed_where:
+        about["turned"] = table.texts(REVERSED)
+    for trait, source in dataset.traits.items():
+        rows = table
+        if dataset.trait_column:
+            rows = table.only(table.holds(dataset.trait_column, [source]))
+        if dataset.reversed_where is None:
             refuse_both_directions(rows)
-        yield from shape(rows, dataset, traits)
+        if dataset.single_ratings or dataset.face_columns:
+            others = [dataset.trait_column] if dataset.face_columns else dataset.columns
+            every = [at for own in columns.values() for at in own]
+            refuse_summaries(
+                rows,
+                every,
+                [table.position(one) for one in {*others} - {dataset.rater_column} if one],
+            )
+        yield from _ratings(rows, dataset, trait, columns[trait], names, about)
+    facts = facts_of(table, dataset.person_column, dataset.subgroups)
+    if not (facts or dataset.traits):
+        facts = {"listed": table.texts(0)}
+    for question, texts in facts.items():
+        yield _long(table, question, texts.to_frame(""), names, about)
+    for name, rule in dataset.attributes.items():
+        if rule.column:
+            cells = table.texts(rule.column).to_frame(rule.column)
+            flags = _flags(table, rule).to_numpy()
+            yield _long(table, LABEL + name, cells, names, about).assign(value=flags)
 
 
-def _raters_of_rows(table: Table, dataset: Dataset) -> pd.DataFrame:
-    """Return each row's rater, and the groups that the rater is in."""
-    column = dataset.rater_column
-    if dataset.single_ratings and dataset.image_column and not column:
-        column = guess_rater_column(table, dataset.image_column)
-    rows = table.cells.index
-    if column:
-        ids = rater_ids(table.texts(column))
-    else:
-        row_each = dataset.face_columns or EACH_SLOT in (dataset.image_column or "")
-        ids = pd.Series(rows.map(row_name) if row_each else None, rows, str)
-    groups = {GROUP + name: _mask_na(table.texts(name), {"none"}) for name in dataset.rater_groups}
-    for name in dataset.rater_groups:  # the names of groups go into the report
-        if fold(name) in map(fold, [FILE, *rater_id_columns(table)]):
-            raise RaytraitsError(f"rater_groups: {name!r} holds the raters' own ids.")
-    if groups and ids.isna().all():
-        raise RaytraitsError("rater_groups needs to know who gave each rating; give rater_column.")
-    return pd.DataFrame({"rater": ids} | groups)
+def _ratings(
+    table: Table,
+    dataset: Dataset,
+    trait: str,
+    columns: dict[int, str],
+    names: Any,
+    about: dict[str, Any],
+) -> Iterator[pd.DataFrame]:
+    numbers, question = Numbers.of(dataset, trait), LABEL + trait
+    cells = table.cells[[*columns]].set_axis([table.header[at] for at in columns], axis=1)
+    if dataset.shown:
+        for column, values in places(table, dataset, trait, numbers).items():
+            part = _long(table, question, cells, table.texts(column), about)
+            yield part.assign(value=values.to_numpy())
+        return
+    if dataset.face_columns:
+        names = [*columns.values()]
+    elif dataset.rater_columns:
+        about = about | {"rater": [*columns.values()]}
+    part = _long(table, question, cells, names, about)
+    yield (part := part.assign(value=numbers.values(part.text)))
+    if norm := dataset.norms.get(trait):
+        rated = table.only(part.value.notna().set_axis(table.cells.index))
+        for prefix, column in ((COUNT, norm.count), (VARIANCE, norm.sd)):
+            own = _long(rated, prefix + trait, rated.texts(column).to_frame(column), names, about)
+            yield own.assign(value=replace(numbers, are_ratings=False).values(own.text))
+
+
+def _long(
+    table: Table, question: str, cells: pd.DataFrame, names: Any, about: Mapping[str, Any] = {}
+) -> pd.DataFrame:
+    """Each of `names` and `about` is a Series by row, a list by column, or one text for all."""
+    rows, columns = np.indices(cells.shape).reshape(2, -1)
+
+    def spread(texts: Any) -> Any:
+        if isinstance(texts, pd.Series):
+            return pd.Categorical(texts.loc[cells.index].astype(str)).take(rows)
+        own = texts if isinstance(texts, list) else [texts] * cells.shape[1]
+        return pd.Categorical(pd.Series(own, dtype=str)).take(columns)
+
+    stated = {"name": names, "question": question, "column": list(cells.columns)}
+    stated |= {"origin": table.origins(), "rater": None, **about}
+    texts = pd.Categorical(pd.Series(cells.to_numpy().ravel(), dtype=str))
+    long = pd.DataFrame({key: spread(own) for key, own in stated.items()})
+    return long.assign(row=cells.index[rows], text=texts, value=np.nan)
+
+
+def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Texts stay categories, since a table may have millions of entries."""
+    numbers = pd.concat([part[["row", "value"]] for part in parts], ignore_index=True)
+    texts = parts[0].columns.drop(numbers.columns)
+    own = {key: union_categoricals([pd.Categorical(part[key]) for part in parts]) for key in texts}
+    return numbers.assign(**own)
 
 
 def _kinds(table: Table, dataset: Dataset) -> dict[str, pd.Series]:
@@ -160,123 +209,13 @@ def _kinds(table: Table, dataset: Dataset) -> dict[str, pd.Series]:
     return {KIND: reduce(lambda one, other: one + "\n" + other, globs)} if globs else {}
 
 
-def _norms(table: Table, dataset: Dataset, trait: str, means: pd.Series) -> dict[str, pd.Series]:
-    assert dataset.scale is not None
-    norm, span = dataset.norms[trait], dataset.scale[1] - dataset.scale[0]
-    sd, count = table.numbers(norm.sd), table.numbers(norm.count)
-    for column, wrong, what in (
-        (norm.sd, (sd < 0) | (sd > span), "a standard deviation on this scale"),
-        (norm.count, (count < 1) | (count % 1 > 0), "a number of raters"),
-    ):
-        if (wrong := wrong & means.notna()).any():
-            row = wrong.index[wrong][0]
-            raise RaytraitsError(
-                f"{table.place(row)}, column {column!r}: {table.texts(column)[row]!r} "
-                f"cannot be {what}. Check norms."
-            )
-    variance = (sd * (SCALE[1] - SCALE[0]) / span) ** 2
-    return {
-        COUNT + trait: count.where(means.notna()),
-        VARIANCE + trait: variance.where(means.notna()),
-    }
-
-
-def _face_per_row(table: Table, dataset: Dataset, traits: dict[str, str]) -> Iterator[pd.DataFrame]:
-    assert dataset.image_column is not None
-    facts = _facts(table, dataset.person_column, dataset.subgroups)
-    kinds = pd.DataFrame(_kinds(table, dataset), table.cells.index)
-    if dataset.rater_columns:
-        (trait,) = traits
-        for position, rater in raters_of_columns(table.matching(dataset.rater_columns)).items():
-            rated = facts | {LABEL + trait: _ratings(table, position, dataset, trait)}
-            yield (
-                _with_names(table, dataset.image_column, rated, True)
-                .join(kinds)
-                .assign(rater=rater)
-            )
-        return
-    positions = {t: table.position(dataset.rating_column or column) for t, column in traits.items()}
-    if dataset.single_ratings:
-        used = map(table.position, [dataset.image_column, *label_columns(dataset)])
-        refuse_summaries(table, list(positions.values()), list(used))
-    # Totals under a table may have no name, and would be blamed on the scale.
-    nameless = table.only(table.texts(dataset.image_column) == "")
-    for position in positions.values():
-        numbers = nameless.texts(position).where(nameless.has_number(position))
-        _with_names(nameless, dataset.image_column, {LABEL: numbers}, True)
-    for trait, position in positions.items():
-        facts[LABEL + trait] = _ratings(table, position, dataset, trait)
-        if trait in dataset.norms:
-            facts |= _norms(table, dataset, trait, facts[LABEL + trait])
-    for name, rule in dataset.attributes.items():
-        if rule.column:
-            facts[LABEL + name] = _flags(table, rule)
-    entries = _with_names(table, dataset.image_column, facts, bool(traits))
-    yield entries.join([kinds, _raters_of_rows(table, dataset)])
-
-
-def _column_per_face(
-    table: Table, dataset: Dataset, traits: dict[str, str], is_photo: IsPhoto
-) -> Iterator[pd.DataFrame]:
-    assert dataset.face_columns is not None
-    (trait,) = traits
-    faces = photos_of_columns(table, dataset.face_columns, is_photo, dataset.scale)
-    skipped = [table.position(dataset.trait_column)] if dataset.trait_column else []
-    refuse_summaries(table, list(faces), skipped)
-    raters = _raters_of_rows(table, dataset)
-    origins = _origins(table)
-    for position, name in faces.items():
-        ratings = _ratings(table, position, dataset, trait)
-        about = {"name": name, "origin": origins + f", column {table.header[position]!r}"}
-        yield pd.DataFrame(about | {"row": ratings.index, **raters, LABEL + trait: ratings})
-
-
-def _facts(table: Table, person: str | None, subgroups: tuple[str, ...]) -> dict[str, pd.Series]:
-    facts = {SUBGROUP + name: _mask_na(table.texts(name), {"none"}) for name in subgroups}
-    return facts | ({"person": _mask_na(table.texts(person), set())} if person else {})
-
-
-def _with_names(
-    table: Table, column: str, facts: dict[str, pd.Series], are_ratings: bool = False
-) -> pd.DataFrame:
-    names, values = table.texts(column), pd.DataFrame(facts, table.cells.index)
-    if (nameless := (names == "") & values.notna().any(axis=1)).any():
-        row = nameless.idxmax()
-        content = "a rating" if are_ratings and has_label(values)[nameless].iloc[0] else "values"
-        raise RaytraitsError(
-            f"{table.place(row)} has {content}, but {column!r} is empty. Fill it in, or "
-            f"skip such rows with where_not: {{{column!r}: ['']}}"
-        )
-    return values.assign(name=names, origin=_origins(table), row=names.index % PER_SLOT)[
-        names != ""
-    ]
-
-
-def _origins(table: Table) -> pd.Series | str:
-    return table.cells.index.to_series().map(table.origin_of) if table.files else table.origin
-
-
-def _ratings(table: Table, column: str | int, dataset: Dataset, trait: str) -> pd.Series:
-    assert dataset.scale is not None
-    low, high = dataset.scale
-    stretch = (SCALE[1] - SCALE[0]) / (high - low)
-    ratings = table.numbers(column, dataset.scale)
-    if dataset.reversed_where:
-        ratings = ratings.where(table.texts(REVERSED) == "", low + high - ratings)
-    return SCALE[0] + (high - ratings if trait in dataset.reversed else ratings - low) * stretch
-
-
 def _flags(table: Table, rule: Attribute) -> pd.Series:
-    assert rule.column is not None
-    if rule.above is not None:
-        numbers = table.numbers(rule.column)
-        return (numbers > rule.above).astype(float).where(numbers.notna())
-    wanted = rule.equals or ""
-    known = _mask_na(table.texts(rule.column), {loose_id(wanted), "none"})
-    return table.holds(rule.column, [wanted]).astype(float).where(known.notna())
-
-
-def _mask_na(texts: pd.Series, categories: set[str]) -> pd.Series:
-    """Replace the texts that mark a missing value by NA, unless they are among `categories`."""
-    missing = [text for text in texts.unique() if fold(text) in MISSING - categories]
-    return texts.mask(texts.isin(missing))
+    texts, wanted = table.texts(column := rule.column or ""), rule.equals or ""
+    if rule.above is None:
+        known = known_texts(texts, {loose_id(wanted), "none"})
+        return table.holds(column, [wanted]).astype(float).where(known.notna())
+    if problem := table.numbers.problem(texts):
+        row = table.place((texts == problem[0]).idxmax())
+        raise RaytraitsError(f"{row}, column {column!r}: {problem[0][:80]!r} {problem[1]}")
+    numbers = table.numbers.values(texts)
+    return (numbers > rule.above).astype(float).where(numbers.notna())

@@ -10,6 +10,7 @@ TOOL_COLUMNS = {
     *("responseid", "hitid", "assignmentid", "eventindex"),  # Qualtrics, MTurk, Gorilla
     *("trialtype", "psychopyversion", "framerate"),  # jsPsych, PsychoPy and Pavlovia
 }
+EVENT_TYPES = ("Zone Type", "Response Type")  # in Gorilla's two kinds of task
 LAST_ROW = "END OF FILE"  # of Gorilla's tables
 # In a Qualtrics response these hold digits or an id. In the row of questions they hold words.
 QUALTRICS_COLUMNS = {"startdate", "enddate", "durationinseconds", "responseid", "v1", "v8"}

@@ -1,8 +1,9 @@
 """Says which photo each column is about, in a table with a row per rater."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import replace
 
 from raytraits.data.photos import FILE_NAME, file_name_in
 from raytraits.data.ratings.table import Table
@@ -11,6 +12,7 @@ from raytraits.errors import RaytraitsError
 from raytraits.study.base import ANY_PHOTO
 
 IsPhoto = Callable[[str], bool]
+WORD, MOST_WORDS = r"\d+|[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", 16
 
 
 def as_pattern(face_columns: str) -> str:
@@ -37,6 +39,33 @@ def photos_of_columns(
                 "about different photos. Put each photo's name in its column's header."
             )
     return names
+
+
+def refuse_cut_headers(table: Table, by_trait: list[dict[int, str]], is_photo: IsPhoto) -> None:
+    """Refuse an unread column of a photo that lacks a trait, unless others have such a column."""
+    read = {at for columns in by_trait for at in columns}
+    unread = (at for at in range(len(table.header)) if at not in read)
+    named = {at: name for at in unread if (name := photo_in_header(table.header[at], is_photo))}
+    rests = Counter(table.header[at].replace(name, "") for at, name in named.items())
+    for at, name in named.items():
+        lacks = any(name not in columns.values() for columns in by_trait)
+        alike = rests[table.header[at].replace(name, "")]
+        by_name = all(as_number(one) is None for columns in by_trait for one in columns.values())
+        if lacks and by_name and 2 * alike < len(by_trait[0]) and table.has_number(at).any():
+            raise RaytraitsError(
+                f"{table.origin}: {name!r} lacks a trait, and its column {table.header[at]!r} is "
+                "not read. If that header was cut short or misspelt, correct it, or give both "
+                "spellings, as in traits: {kindness: ratings|rati}. Otherwise remove the column."
+            )
+
+
+def photo_in_header(header: str, is_photo: IsPhoto) -> str | None:
+    """Return the longest part that names a photo. It may be joined to a word, as in Calm1Bold."""
+    if is_photo(header) and as_number(header) is None:
+        return header
+    words = list(re.finditer(WORD, header))[:MOST_WORDS]
+    spans = (header[a.start() : b.end()] for n, a in enumerate(words) for b in words[n:])
+    return max((s for s in spans if as_number(s) is None and is_photo(s)), key=len, default=None)
 
 
 def photos_in_questions(table: Table, columns: list[int], is_photo: IsPhoto) -> dict[int, str]:
@@ -82,6 +111,6 @@ def _of_faces(
     first, last = min(faces, default=0), max(faces, default=0)
     for at in names.keys() - faces:
         if file_name_in(names[at]) or not any_column_fits or first < at < last:
-            with suppress(RaytraitsError):
-                faces |= {at} if table.numbers(at, scale).notna().any() else set()
+            fits = not replace(table.numbers, scale=scale).problem(table.texts(at))
+            faces |= {at} if fits and table.has_number(at).any() else set()
     return {at: name for at, name in names.items() if at in faces}

@@ -1,33 +1,57 @@
 """Joins a data set's photos with their people, subgroups and labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
 from raytraits.data.photos import Names, folder_of, id_in_name, without_suffix
+from raytraits.data.ratings import choices
 from raytraits.data.ratings.codes import Locate, revealed
 from raytraits.data.ratings.entries import (
+    COUNT,
     GROUP,
     LABEL,
+    PERSON,
     SUBGROUP,
-    has_label,
-    info_entries,
+    VARIANCE,
+    fact_entries,
+    facts_of,
+    is_label,
     place,
     rating_entries,
 )
 from raytraits.data.ratings.layouts import Corpus, find_corpus
-from raytraits.data.ratings.matching import COUNT, VARIANCE, Find, match, per_image
+from raytraits.data.ratings.matching import Find, match, per_image
 from raytraits.data.ratings.poses import stated_poses
-from raytraits.data.ratings.row_account import NO_SUCH_PHOTO, OUTCOME
+from raytraits.data.ratings.responses import open_ratings
+from raytraits.data.ratings.row_account import NO_SUCH_PHOTO, OUTCOME, RATER_LEFT_OUT
+from raytraits.data.ratings.table import PER_SLOT
+from raytraits.data.ratings.tables import read_table
+from raytraits.data.ratings.values import checked, of_unwanted_raters, with_names
 from raytraits.data.text import fold
 from raytraits.errors import RaytraitsError
 from raytraits.study.dataset import Dataset
+from raytraits.study.tables import Info
 
 NO_PHOTO, NO_LABEL = "no photo for this row of the table", "no rating"
 FEWEST_UNANIMOUS = 5  # on fewer photos, all raters may agree by chance
 NO_PERSON = "the info table does not say who this is"
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where a data set's labels came from."""
+
+    row_outcomes: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=OUTCOME))
+    # By trait whose raters are known: image, rater (a number), rating, group:<name>.
+    single_ratings: dict[str, pd.DataFrame] = field(default_factory=dict)
+    halves: dict[str, pd.DataFrame] = field(default_factory=dict)  # of choices, as in choices.py
+    marked: dict[str, int] = field(default_factory=dict)  # used rows that are previews and the like
+    # These two quote the table, so they are for the terminal only.
+    rater_ids: dict[str, list[str]] = field(default_factory=dict)  # at each rater's number
+    unread: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -36,48 +60,26 @@ class Labelled:
 
     dataset: Dataset  # with what its layout has filled in
     faces: pd.DataFrame  # image, person, reason (empty if usable), pose (if the user stated one)
-    labels: pd.DataFrame  # traits on 1-7, or attributes as 0 and 1; NaN where missing
+    labels: pd.DataFrame  # traits in their own units, or attributes as 0 and 1; NaN where missing
     details: pd.DataFrame  # count:<trait>, variance:<trait>, subgroup:<name>
-    row_outcomes: pd.DataFrame  # why each row of the ratings table was used or not
-    # By trait whose raters are known: image, rater (a number), rating, group:<name>.
-    single_ratings: dict[str, pd.DataFrame]
-    rater_ids: dict[str, list[str]]  # by trait, at each rater's number
-    marked: dict[str, int]  # how many of the rows with ratings are previews, unfinished and so on
+    sources: Sources
 
 
 def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
     corpus = find_corpus(revealed(stated, locate), locate)
     dataset, info = corpus.dataset, corpus.dataset.info
-    known = pd.DataFrame({"person": [_named_person(dataset, p) for p in corpus.photos]}, dtype=str)
+    known = pd.DataFrame({PERSON: [_named_person(dataset, p) for p in corpus.photos]}, dtype=str)
     known = known.set_axis(pd.Index(corpus.photos, dtype=str))
     known = _add(known, pd.DataFrame.from_dict(corpus.subgroups, "index").add_prefix(SUBGROUP))
     if info and info.image_column:
-        known = _add(known, _facts(info_entries(info, locate), corpus.index.find, corpus))
-
-    photoless, outcomes = pd.DataFrame(), pd.DataFrame(columns=OUTCOME)
-    singles, ids, marked = {}, {}, {}
+        known = _add(known, _info(info, locate, corpus.index.find, corpus))
+    photoless, sources = pd.DataFrame(), Sources()
     if dataset.ratings:
         people = _by_person(known) if dataset.rated == "people" else None
-        is_photo = (lambda text: bool(people(text))) if people else corpus.index.knows
-        entries, outcomes, marks = rating_entries(dataset, locate, is_photo)
-        find = people or corpus.index.finder(entries["name"].unique())
-        matched, unmatched = _join(entries, find, corpus)
-        # Norms are copied into the rows of trials, never into a column per face or per rater.
-        in_trials = dataset.single_ratings and not (dataset.face_columns or dataset.rater_columns)
-        for trait in dataset.traits if in_trials else ():
-            _require_disagreement(name, trait, matched)
-        marked = _count_marked(marks, matched)
-        known = _add(known, per_image(matched, dataset.has_single_ratings))
-        photoless = per_image(unmatched, dataset.has_single_ratings, must_agree=False)
-        parts = [_outcomes(matched, ""), _outcomes(unmatched, NO_SUCH_PHOTO), outcomes]
-        # Categories save memory, since a million rows may be held for as long as the study runs.
-        categories = dict.fromkeys(["table", "reason", "example"], "category")
-        outcomes = pd.concat(parts, ignore_index=True).astype(categories)
-        for trait, ratings in _with_known_raters(matched, dataset).items():
-            numbers, raters = pd.factorize(ratings.rater, sort=True)
-            singles[trait], ids[trait] = ratings.assign(rater=numbers.astype(float)), list(raters)
+        rated, photoless, sources = _ratings(name, corpus, locate, people)
+        known = _add(known, rated)
     if info and not info.image_column:
-        known = _add(known, _facts(info_entries(info, locate), _by_person(known), corpus))
+        known = _add(known, _info(info, locate, _by_person(known), corpus))
     for key, rule in dataset.attributes.items():
         if rule.folder:
             known[LABEL + key] = [float(_in_folder(photo, rule.folder)) for photo in known.index]
@@ -90,56 +92,97 @@ def read_labels(name: str, stated: Dataset, locate: Locate = Path) -> Labelled:
     rows = pd.concat([photos, photoless.assign(reason=NO_PHOTO)]).copy()
     rows = rows.rename_axis("image").reset_index()
     outputs = list(dataset.traits or dataset.attributes)
-    labels = rows[[LABEL + output for output in outputs]].set_axis(outputs, axis=1).astype(float)
+    labels = rows.reindex(columns=[LABEL + one for one in outputs]).set_axis(outputs, axis=1)
     _require_variation(name, stated, labels[rows.reason == ""])
-    faces = rows[["image", "person", "reason", "pose"]].astype(str).fillna("")
+    faces = rows[["image", PERSON, "reason", "pose"]].astype(str).fillna("")
     details = rows.filter(regex=f"^({COUNT}|{VARIANCE}|{SUBGROUP})")
     counts = dict.fromkeys(details.filter(regex=f"^{COUNT}"), "Int64")
-    return Labelled(dataset, faces, labels, details.astype(counts), outcomes, singles, ids, marked)
+    return Labelled(dataset, faces, labels.astype(float), details.astype(counts), sources)
 
 
-def _join(entries: pd.DataFrame, find: Find, corpus: Corpus) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the entries that name a photo, and the others."""
-    matched, unmatched = match(entries, find)
-    if matched.empty:
+def _ratings(
+    name: str, corpus: Corpus, locate: Locate, people: Find | None
+) -> tuple[pd.DataFrame, pd.DataFrame, Sources]:
+    """Return a row for each photo in the table, and one for each name that fits no photo."""
+    dataset = corpus.dataset
+    is_photo = (lambda text: bool(people(text))) if people else corpus.index.knows
+    read = rating_entries(
+        dataset, lambda one: open_ratings(locate(one.ratings or ""), one, is_photo), is_photo
+    )
+    cells = checked(read.cells, dataset)
+    unwanted = of_unwanted_raters(cells, dataset)
+    entries = _join(cells[~unwanted], people or corpus.index.finder(cells["name"].unique()), corpus)
+    rated, photoless = (
+        per_image(entries[entries.found == found], dataset.has_single_ratings)
+        for found in (True, False)
+    )
+    # Where all attributes come from folders, the table only says who is pictured.
+    used = entries[is_label(entries)] if rated.columns.str.startswith(LABEL).any() else entries
+    outcomes = [
+        _outcomes(used[used.found], ""),
+        _outcomes(used[~used.found], NO_SUCH_PHOTO),
+        _outcomes(cells[unwanted & is_label(cells)].assign(image=None), RATER_LEFT_OUT),
+        read.outcomes,
+    ]
+    marked = read.marked.drop_duplicates().merge(outcomes[0][["table", "row"]].drop_duplicates())
+    # Categories save memory, since a million rows may be held for as long as the study runs.
+    categories = dict.fromkeys(["table", "reason", "example"], "category")
+    sources = Sources(
+        pd.concat(outcomes, ignore_index=True).astype(categories),
+        marked={str(kind): count for kind, count in marked.reason.value_counts(sort=False).items()},
+        unread=read.unread,
+    )
+    for question, own in used.groupby("question", sort=False) if dataset.traits else ():
+        trait, ratings = str(question).removeprefix(LABEL), own[own.found]
+        if dataset.shown:
+            scores = choices.scores(own).reindex(rated.index)
+            rated[LABEL + trait], sources.halves[trait] = scores[0], scores.drop(columns=0)
+            rated = rated.drop(columns=VARIANCE + trait)
+            continue
+        # Norms are copied into the rows of trials, never into a column per face or per rater.
+        if dataset.single_ratings and not (dataset.face_columns or dataset.rater_columns):
+            _require_disagreement(name, trait, ratings)
+        if ratings.rater.notna().all():
+            numbers, raters = pd.factorize(ratings.rater.astype(str), sort=True)
+            single = (
+                ratings[["image"]]
+                .astype(str)
+                .assign(rater=numbers.astype(float), rating=ratings.value)
+            )
+            sources.single_ratings[trait] = single.join(
+                ratings.filter(regex=f"^{GROUP}").astype(str)
+            )
+            sources.rater_ids[trait] = list(raters)
+    return rated, photoless[[]] if dataset.shown else photoless, sources
+
+
+def _join(entries: pd.DataFrame, find: Find, corpus: Corpus) -> pd.DataFrame:
+    matched = match(entries, find)
+    if not matched.found.any():
+        example = f" (such as {entries['name'].iloc[0]!r})" if len(entries) else ""
         raise RaytraitsError(
-            f"No name in {entries.origin.iloc[0]} (such as {entries['name'].iloc[0]!r}) matches a "
+            f"No name in {entries.origin.cat.categories[0]}{example} matches a "
             f"photo in {corpus.dataset.images} (such as {corpus.photos[0]!r}). Check image_column "
             "and image_pattern. If the table names people, set rated: people. If it has other "
             "names for the photos, give photo_names."
         )
-    if "person" in matched and len(nobody := matched[matched.person.isna()]):
+    if len(nobody := matched[matched.found & (matched.question == PERSON) & matched.text.isna()]):
         raise RaytraitsError(f"{place(nobody.iloc[0])}: the person column names nobody.")
-    return matched, unmatched
+    return matched
 
 
-def _facts(entries: pd.DataFrame, find: Find, corpus: Corpus) -> pd.DataFrame:
-    return per_image(_join(entries, find, corpus)[0], single_ratings=False)
-
-
-def _count_marked(marks: pd.DataFrame, entries: pd.DataFrame) -> dict[str, int]:
-    if marks.empty:
-        return {}
-    used = entries.loc[has_label(entries), ["table", "row"]].drop_duplicates()
-    counts = marks.drop_duplicates().merge(used).reason.value_counts(sort=False)
-    return {str(kind): count for kind, count in counts.items()}
+def _info(info: Info, locate: Locate, find: Find, corpus: Corpus) -> pd.DataFrame:
+    key = info.image_column or info.person_column or ""
+    person = info.person_column if info.image_column else None
+    table = read_table(locate(info.table), list(filter(None, [key, person, *info.subgroups])), info)
+    entries = with_names(fact_entries(table, key, facts_of(table, person, info.subgroups)), key)
+    matched = _join(entries, find, corpus)
+    return per_image(matched[matched.found])
 
 
 def _outcomes(entries: pd.DataFrame, reason: str) -> pd.DataFrame:
-    # Where all attributes come from folders, the table only says who is pictured.
-    labelled = has_label(entries) | (not entries.columns.str.startswith(LABEL).any())
-    return entries.assign(reason=reason, example=entries.image).loc[labelled, OUTCOME]
-
-
-def _with_known_raters(entries: pd.DataFrame, dataset: Dataset) -> dict[str, pd.DataFrame]:
-    by_trait = {
-        trait: entries[["image", "rater"]]
-        .assign(rating=entries[LABEL + trait])
-        .join(entries.filter(regex=f"^{GROUP}"))
-        .dropna(subset="rating")
-        for trait in dataset.traits
-    }
-    return {trait: ratings for trait, ratings in by_trait.items() if ratings.rater.notna().all()}
+    rows = entries.assign(reason=reason, example=entries.image, row=entries.row % PER_SLOT)
+    return rows[OUTCOME].drop_duplicates().astype({"table": str, "example": str})
 
 
 def _add(known: pd.DataFrame, facts: pd.DataFrame) -> pd.DataFrame:
@@ -164,7 +207,7 @@ def _named_person(dataset: Dataset, photo: str) -> str | None:
 
 
 def _reasons(name: str, dataset: Dataset, known: pd.DataFrame) -> pd.Series:
-    labelled, nobody = has_label(known), known.person.isna()
+    labelled, nobody = known.filter(regex=f"^{LABEL}").notna().any(axis=1), known.person.isna()
     if (dataset.person_folder or dataset.person_pattern) and (labelled & nobody).any():
         key = "person_folder" if dataset.person_folder else "person_pattern"
         photo = (labelled & nobody).idxmax()
@@ -178,7 +221,7 @@ def _in_folder(photo: str, glob: str) -> bool:
 
 
 def _require_disagreement(name: str, trait: str, entries: pd.DataFrame) -> None:
-    photos = entries.groupby("image")[LABEL + trait].agg(["count", "min", "max"]).dropna()
+    photos = entries.groupby("image").value.agg(["count", "min", "max"]).dropna()
     enough = (photos["count"] > 1).sum() >= max(FEWEST_UNANIMOUS, len(photos) / 2)
     if enough and photos["min"].equals(photos["max"]) and photos["min"].nunique() > 1:
         raise RaytraitsError(

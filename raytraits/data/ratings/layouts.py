@@ -9,7 +9,6 @@ from typing import Any
 
 from raytraits.data.photos import PhotoIndex, fits, list_photos, named_photos
 from raytraits.data.ratings.codes import Locate
-from raytraits.data.ratings.entries import label_columns
 from raytraits.data.ratings.sheets import open_sheets
 from raytraits.data.ratings.tables import find_header, read_table
 from raytraits.data.text import fold
@@ -134,7 +133,7 @@ def _cfd(dataset: Dataset, root: Path, locate: Locate) -> Corpus:
         corpus = corpus.with_defaults(sheet=CFD_SHEET)
     has_model = any("Model" in cells for sheet in sheets for cells in sheet.top.values())
     key = dataset.image_column or ("Model" if has_model else "Target")  # Target is version 2's
-    names = read_table(path, [key, *label_columns(dataset)], corpus.dataset).texts(key)
+    names = read_table(path, [key, *dataset.columns], corpus.dataset).texts(key)
     # Notes stand between the header and the first model.
     first = min(names.index[names.str.match(r"[A-Za-z]{2}-?\d")], default=1)
     return corpus.with_defaults(image_column=key, first_row=first)
@@ -180,9 +179,9 @@ def _only_workbook(root: Path) -> str:
 def _with_image_column(corpus: Corpus, locate: Locate) -> Corpus:
     """For ratings with no fixed format, take the column that names the most photos."""
     dataset = corpus.dataset.each_table()[0]
-    if dataset.image_column or dataset.face_columns:
+    if dataset.image_column or dataset.face_columns or dataset.shown:
         return corpus
-    labels = list(filter(None, [dataset.rater_column, *label_columns(dataset)]))
+    labels = dataset.columns
     table = read_table(locate(dataset.ratings or ""), labels, dataset)
     counts = {
         column: len(named_photos(table.texts(position).unique(), corpus.index.find))

@@ -5,28 +5,29 @@ from collections.abc import Callable
 import pandas as pd
 
 from raytraits.data.photos import AmbiguousNameError, fits
-from raytraits.data.ratings.entries import COUNT, GROUP, KIND, LABEL, VARIANCE, place
+from raytraits.data.ratings.entries import COUNT, KIND, LABEL, VARIANCE, place
 from raytraits.data.text import loose_id
 from raytraits.errors import RaytraitsError
 
 Find = Callable[[str], list[str]]  # the photos that a name stands for
-SOURCE_COLUMNS = ["name", KIND, "origin", "table", "row", "rater", "image"]
-__all__ = ["COUNT", "VARIANCE", "Find", "match", "per_image"]
 
 
-def match(entries: pd.DataFrame, find: Find) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the entries that name photos, once for each photo, and the entries that name none."""
-    pairs, keys = [], ["name", KIND] if KIND in entries else ["name"]
-    for name, *kind in entries[keys].drop_duplicates().itertuples(index=False):
+def match(entries: pd.DataFrame, find: Find) -> pd.DataFrame:
+    """Give each entry once for each of its photos. If none is `found`, its `image` is its name."""
+    keys, pairs = ["name", KIND] if KIND in entries else ["name"], []
+    number = entries.groupby(keys, sort=False).ngroup()
+    for own, name, *kind in (
+        entries[keys].set_index(number)[~number.duplicated().to_numpy()].itertuples()
+    ):
         try:
-            pairs += [(name, *kind, photo) for photo in _photos(name, "".join(kind), find)]
+            photos = _photos(name, "".join(kind), find)
         except AmbiguousNameError as error:
-            first = entries[entries["name"] == name].iloc[0]
-            raise RaytraitsError(f"{place(first)}: {error}") from None
-    linked = entries.merge(pd.DataFrame(pairs, columns=[*keys, "image"], dtype=str), "left", keys)
-    unmatched = linked[linked.image.isna()]
-    names = unmatched["name"] + (" (" + unmatched[KIND] + ")" if KIND in entries else "")
-    return linked.dropna(subset="image"), unmatched.assign(image=names)
+            raise RaytraitsError(f"{place(entries[number == own].iloc[0])}: {error}") from None
+        pairs += [(own, photo, True) for photo in photos]
+        pairs += [] if photos else [(own, name + "".join(f" ({one})" for one in kind), False)]
+    links = pd.DataFrame(pairs, columns=["link", "image", "found"])
+    links = links.astype({"link": int, "image": "category", "found": bool})
+    return entries.assign(link=number).merge(links).drop(columns="link")
 
 
 def _photos(name: str, kind: str, find: Find) -> list[str]:
@@ -43,45 +44,40 @@ def _photos(name: str, kind: str, find: Find) -> list[str]:
         return photos
 
 
-def _facts(entries: pd.DataFrame) -> list[str]:
-    """Return the columns that say something about a photo."""
-    return [
-        name
-        for name in entries.columns
-        if name not in SOURCE_COLUMNS and not name.startswith(GROUP)
-    ]
-
-
-def per_image(entries: pd.DataFrame, single_ratings: bool, must_agree: bool = True) -> pd.DataFrame:
-    """Reduce single ratings to their mean, count and variance, and all else to its first value."""
-    if must_agree:
-        _require_agreement(entries, single_ratings)
-    first = entries.groupby("image")[_facts(entries)].first()
-    rows = {column: first[column] for column in first.columns}
-    for column in first.columns[first.columns.str.startswith(LABEL)] if single_ratings else ():
-        # Sorted, so that the order of the raters cannot change a sum's rounding.
-        ratings = entries[["image", column]].sort_values(column).groupby("image")[column]
-        trait = column.removeprefix(LABEL)
-        rows[column] = ratings.mean()
-        rows[COUNT + trait], rows[VARIANCE + trait] = ratings.count(), ratings.var()
-    return pd.DataFrame(rows, first.index)
-
-
-def _require_agreement(entries: pd.DataFrame, single_ratings: bool) -> None:
-    repeated = entries[entries.image.duplicated(keep=False)]
-    for column in _facts(entries):
-        is_label = column.startswith(LABEL)
-        if is_label and single_ratings:
+def per_image(entries: pd.DataFrame, single_ratings: bool = False) -> pd.DataFrame:
+    """Reduce single ratings to their mean, count and variance, and all else to its one value."""
+    columns: dict[str, pd.Series] = {}
+    for question, own in entries.groupby("question", sort=False):
+        name, trait = str(question), str(question).removeprefix(LABEL)
+        if name.startswith(LABEL) and single_ratings:
+            # Sorted, so that the order of the raters cannot change a sum's rounding.
+            ratings = own[["image", "value"]].sort_values("value").groupby("image").value
+            columns |= {name: ratings.mean(), COUNT + trait: ratings.count()}
+            columns[VARIANCE + trait] = ratings.var()
             continue
-        values = repeated.dropna(subset=column).drop_duplicates(["image", column])
-        if not is_label:
-            values = values.assign(**{column: values[column].map(loose_id)})
-            values = values.drop_duplicates(["image", column])
-        if len(differing := values[values.image.duplicated(keep=False)]):
-            first = differing.iloc[0]
-            second = differing[differing.image == first.image].iloc[1]
-            hint = " If each row is one rater's rating, set single_ratings: true."
-            raise RaytraitsError(
-                f"{place(first)} and {place(second)} say different things about {first.image} "
-                f"({column.removeprefix(LABEL)}).{hint if is_label else ''}"
-            )
+        is_number = name.startswith((LABEL, COUNT, VARIANCE))
+        values = own.value if is_number else own.text.astype(str)
+        _require_agreement(
+            own[own.found], values if is_number else own.text.map(loose_id, "ignore")
+        )
+        columns[name] = values.groupby(own.image).first()
+    images = pd.Index(sorted(entries.image.unique()), dtype=str)
+    return pd.DataFrame(
+        {k: own.set_axis(own.index.astype(str)) for k, own in columns.items()}, images
+    )
+
+
+def _require_agreement(entries: pd.DataFrame, values: pd.Series) -> None:
+    distinct = (
+        entries.assign(value=values[entries.index])
+        .dropna(subset="value")
+        .drop_duplicates(["image", "value"])
+    )
+    if len(differing := distinct[distinct.image.duplicated(keep=False)]):
+        first = differing.iloc[0]
+        second = differing[differing.image == first.image].iloc[1]
+        hint = " If each row is one rater's rating, set single_ratings: true."
+        raise RaytraitsError(
+            f"{place(first)} and {place(second)} say different things about {first.image} "
+            f"({first.question.removeprefix(LABEL)}).{hint * first.question.startswith(LABEL)}"
+        )

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from raytraits.data.photos import PhotoIndex
+from raytraits.data.photos import PhotoIndex, named_photos
 from raytraits.data.ratings.codes import Locate
-from raytraits.data.ratings.entries import place
+from raytraits.data.ratings.entries import fact_entries, place
 from raytraits.data.ratings.layouts import Corpus
 from raytraits.data.ratings.matching import match, per_image
 from raytraits.data.ratings.tables import read_table
@@ -21,17 +21,18 @@ def stated_poses(corpus: Corpus, locate: Locate) -> pd.Series:
         return pd.Series(dtype=str)
     table = read_table(locate(corpus.dataset.pose_file), ["image", "pose"])
     poses = table.texts("pose").map(fold).str.replace("[ _]", "-", regex=True)
-    entries = pd.DataFrame({"name": table.texts("image"), "origin": table.origin})
-    entries = entries.assign(row=poses.index, pose=poses.replace("full-frontal", "frontal"))
-    entries = entries[~table.texts("pose").map(fold).isin(MISSING)]
-    if len(wrong := entries[~entries.pose.isin(POSES)]):
-        first = wrong.iloc[0]
-        hint = nearest_hint(first.pose, POSES)
-        raise RaytraitsError(f"{place(first)}: {first.pose!r} is not a pose; {hint}.")
-    matched, unmatched = match(entries, corpus.index.find)
+    table = table.only(~table.texts("pose").map(fold).isin(MISSING))
+    poses = poses.replace("full-frontal", "frontal")[table.cells.index]
+    if (wrong := ~poses.isin(POSES)).any():
+        pose = poses[row := wrong.index[wrong][0]]
+        hint = nearest_hint(pose, POSES)
+        raise RaytraitsError(f"{table.place(row)}: {pose!r} is not a pose; {hint}.")
+    entries = match(fact_entries(table, "image", {"pose": poses}), corpus.index.find)
     # A mistyped name would keep the very photo that it was meant to remove.
-    _, unknown = match(unmatched.drop(columns="image"), PhotoIndex([*corpus.left_out]).find)
-    if len(unknown):
-        first = unknown.iloc[0]
-        raise RaytraitsError(f"{place(first)}: {first['name']!r} is not a photo of this data set.")
-    return per_image(matched, single_ratings=False).pose
+    left_out = PhotoIndex([*corpus.left_out])
+    for _, entry in entries[~entries.found].iterrows():
+        if not named_photos([entry["name"]], left_out.find):
+            raise RaytraitsError(
+                f"{place(entry)}: {entry['name']!r} is not a photo of this data set."
+            )
+    return per_image(entries[entries.found]).get("pose", pd.Series(dtype=str))

@@ -5,8 +5,11 @@ from collections import Counter
 
 import pandas as pd
 
-from raytraits.data.ratings.table import FILE, Table
+from raytraits.data.ratings.reshaping import EACH_SLOT
+from raytraits.data.ratings.table import FILE, Table, known_texts, row_name
 from raytraits.data.text import MISSING, RATER, fold, loose_id, words
+from raytraits.errors import RaytraitsError
+from raytraits.study.dataset import Dataset
 
 # In an experiment's export these are raters too, though a subject may also be who is pictured.
 OTHER_WORDS = r"subj(ect)?|sub|user|ppt|pid|prolific"
@@ -29,6 +32,26 @@ def guess_rater_column(table: Table, image_column: str) -> str | None:
         return FILE
     # Exports often have two ids for each rater. If their counts differ, the user must choose.
     return next(iter(found)) if len(set(found.values())) == 1 else None
+
+
+def raters_of_rows(table: Table, dataset: Dataset, prefix: str) -> dict[str, pd.Series]:
+    """Return each row's rater, and under `prefix` the groups that the rater is in."""
+    column, photos = dataset.rater_column, dataset.image_column or next(iter(dataset.shown), "")
+    if (dataset.single_ratings or dataset.shown) and photos and not column:
+        column = guess_rater_column(table, photos)
+    rows = table.cells.index
+    if column:
+        ids = rater_ids(table.texts(column))
+    else:
+        row_each = dataset.face_columns or dataset.list_separator or EACH_SLOT in photos
+        ids = pd.Series(rows.map(row_name) if row_each else None, rows, str)
+    for name in dataset.rater_groups:  # the names of groups go into the report
+        if fold(name) in map(fold, [FILE, *rater_id_columns(table)]):
+            raise RaytraitsError(f"rater_groups: {name!r} holds the raters' own ids.")
+    if dataset.rater_groups and ids.isna().all():
+        raise RaytraitsError("rater_groups needs to know who gave each rating; give rater_column.")
+    groups = {prefix + one: known_texts(table.texts(one), {"none"}) for one in dataset.rater_groups}
+    return {"rater": ids} | groups
 
 
 def rater_ids(texts: pd.Series) -> pd.Series:

@@ -13,6 +13,7 @@ from raytraits.data.text import RATER, fold, says, words
 from raytraits.errors import RaytraitsError
 
 EACH_SLOT = "{n}"  # in a column's name, the number of one of several photos in the row
+MOST_SLOTS = 9000  # so that a row's number, which counts its slot too, fits 64 bits
 TELLS_SESSIONS_APART = rf"{RATER}|subj(ect)?|rt|time|timestamp|date"
 
 
@@ -75,7 +76,11 @@ def with_inner_columns(table: Table, wanted: Collection[str] | None = None) -> T
     """Add the `wanted` columns, or all, that lie inside JSON cells or across radio buttons."""
     columns: dict[str, pd.Series] = {}
     for name in table.unique_columns:
-        if wanted is None or any(fold(one).startswith(fold(name) + ".") for one in wanted):
+        starts = (
+            re.escape(fold(name)) + r"\.",
+            re.sub(r"\d+", r"\\{n\\}", re.escape(fold(name))) + r"\.",
+        )
+        if wanted is None or any(re.match("|".join(starts), fold(one)) for one in wanted):
             columns |= _json_columns(table, name, strict=wanted is not None)
     buttons: dict[str, dict[str, pd.Series]] = {}
     for name in table.unique_columns:
@@ -147,3 +152,27 @@ def with_row_per_slot(table: Table, image_column: str) -> Table:
     if not frames:
         raise RaytraitsError(f"{table.origin} has no columns like {image_column!r}.")
     return replace(table, header=header, cells=pd.concat(frames), questions=questions)
+
+
+def with_row_per_item(table: Table, image_column: str, separator: str) -> Table:
+    """Split rows in which one cell lists the photos, and other cells list as many answers."""
+    lists: dict[int, pd.Series] = {
+        at: table.texts(at).str.strip("[]").str.split(separator, regex=False)
+        for at in range(len(table.header))
+    }
+    counts = lists[table.position(image_column)].str.len()
+    if counts.max() > MOST_SLOTS:
+        raise RaytraitsError(f"{table.place(counts.idxmax())} lists over {MOST_SLOTS:,} photos.")
+    cells = table.cells.loc[counts.index.repeat(counts)].copy()
+    slot = cells.groupby(level=0).cumcount().to_numpy()
+    for at, items in lists.items():
+        filled, fits = table.texts(at) != "", items.str.len() == counts
+        if (items.str.len() > 1)[filled].mean() > 0.5 and fits[filled].mean() >= 0.5:
+            for row in fits.index[filled & ~fits]:
+                raise RaytraitsError(
+                    f"{table.place(row)} lists {counts[row]} photos, but "
+                    f"{len(items[row])} values in {table.header[at]!r}."
+                )
+            own = items.where(filled, counts.map(lambda count: [""] * count)).explode()
+            cells[at] = own.astype(str).str.strip(" '\"").to_numpy()
+    return replace(table, cells=cells.set_axis(cells.index + slot * PER_SLOT))

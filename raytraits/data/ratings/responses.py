@@ -1,50 +1,85 @@
-"""Reads the rows of a ratings table that a study wants, each with the name of its photo."""
+"""Opens a ratings table, gives each answer a row beside its photo, and chooses among the rows."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from raytraits.data.photos import file_name_in
 from raytraits.data.ratings.directions import with_reversed_rows
-from raytraits.data.ratings.exports import MARKS
+from raytraits.data.ratings.exports import EVENT_TYPES, MARKS
 from raytraits.data.ratings.face_columns import IsPhoto, as_pattern
+from raytraits.data.ratings.numbers import Numbers
+from raytraits.data.ratings.reshaping import EACH_SLOT, with_row_per_item, with_row_per_slot
 from raytraits.data.ratings.summaries import summary_rows
-from raytraits.data.ratings.table import FILE, Table
+from raytraits.data.ratings.table import FILE, SHOWN_IN, Table
 from raytraits.data.ratings.tables import chosen_rows, read_all_rows
-from raytraits.data.text import loose_id
+from raytraits.data.text import fold, loose_id
 from raytraits.errors import RaytraitsError
 from raytraits.study.base import ANY_PHOTO
 from raytraits.study.dataset import Dataset, Response
 
+LEFT_OUT_UNASKED: tuple[Response, ...] = ("previews", "spam", "rejected")
+MARKED = "leave_out_responses skips "
 
-def read_responses(path: Path, columns: list[str], dataset: Dataset, is_photo: IsPhoto) -> Table:
+
+def open_ratings(path: Path, dataset: Dataset, is_photo: IsPhoto) -> Table:
     pattern = dataset.face_columns or dataset.rater_columns
-    by_name = ANY_PHOTO in (pattern or "")
-    table = read_all_rows(
-        path, columns, dataset, pattern and as_pattern(pattern), is_photo if by_name else None
-    )
-    shown = None
-    if dataset.photo_above and dataset.image_column:
-        table, shown = with_photos_above(
-            table, dataset.image_column, dataset.rater_column, is_photo
-        )
-    if dataset.reversed_where:
-        table = with_reversed_rows(table, dataset.reversed_where)
-    table = chosen_rows(table, dataset)
+    accepts = is_photo if ANY_PHOTO in (pattern or "") else None
+    return read_all_rows(path, dataset.columns, dataset, pattern and as_pattern(pattern), accepts)
+
+
+def shaped(table: Table, dataset: Dataset, is_photo: IsPhoto) -> Table:
+    # To tell answers from other cells, any trait's words will do.
+    each = [Numbers.of(dataset, trait) for trait in dataset.traits or [""]]
+    answers = {text: number for own in each for text, number in own.answers.items()}
+    table = replace(table, numbers=replace(each[0], answers=answers, scale=None))
+    column = dataset.image_column or ""
+    if EACH_SLOT in column and not table.has(column):
+        answers_in = dataset.traits.values() if dataset.has_column_per_trait else ()
+        for one in filter(table.has, [*answers_in, dataset.rating_column or EACH_SLOT]):
+            raise RaytraitsError(
+                f"{table.origin}: {one!r} holds one answer for several photos, so all would get "
+                "the same number. If raters chose among them, list their columns under shown, in "
+                "place of image_column."
+            )
+        table = with_row_per_slot(table, column)
+    if dataset.list_separator:
+        table = with_row_per_item(table, column, dataset.list_separator)
+    if dataset.photo_above:
+        texts, sessions = table.texts(column), _sessions(table, dataset.rater_column)
+        shows = texts.isin([one for one in texts.unique() if file_name_in(one) or is_photo(one)])
+        rows = pd.Series(range(len(texts)), texts.index)
+        filled = {column: texts, SHOWN_IN: rows.astype(str)}
+        filled = {key: own.where(shows).groupby(sessions).ffill() for key, own in filled.items()}
+        table = table.with_columns(filled | {column: filled[column].fillna(texts)})
+    return with_reversed_rows(table, dataset.reversed_where) if dataset.reversed_where else table
+
+
+def chosen_responses(whole: Table, dataset: Dataset, is_photo: IsPhoto) -> Table:
+    table = chosen_rows(whole, dataset)
+    chosen = set(map(fold, [*dataset.where, *dataset.where_not]))
+    for column in filter(table.has, EVENT_TYPES) if table.has("Event Index") else ():
+        responses = table.texts(column).str.match("response(?!.*_changed)")  # a slider's movements
+        if fold(column) not in chosen and responses.any():
+            table = table.without(~responses, "Gorilla marks it as no response", column)
     if dataset.image_column:
         summaries = summary_rows(table, dataset.image_column, is_photo)
         table = table.without(summaries, "it sums up the other rows")
-    marked = marked_responses(table)
-    for kind in dataset.leave_out_responses:
+    marked, stated = marked_responses(table), dataset.leave_out_responses
+    for kind in filter(marked.__contains__, LEFT_OUT_UNASKED) if stated is None else stated:
         if kind not in marked:
             raise RaytraitsError(
                 f"leave_out_responses: {table.origin} does not say which are {kind}; that needs "
                 f"the column {' or '.join(MARKS[kind])}. Use where_not for a column of your own."
             )
-        table = table.without(marked[kind], f"leave_out_responses skips {kind}")
+        table = table.without(marked[kind], MARKED + kind)
     if table.cells.empty:
-        raise RaytraitsError(f"{table.origin}: leave_out_responses leaves no row.")
-    return table if shown is None else _one_answer_each(table, shown, dataset)
+        raise RaytraitsError(
+            f"{table.origin}: all rows are marked as {' or '.join(stated or LEFT_OUT_UNASKED)}. "
+            "To use them, set leave_out_responses: []"
+        )
+    return _one_answer_each(table, whole, dataset) if dataset.photo_above else table
 
 
 def marked_responses(table: Table) -> dict[Response, pd.Series]:
@@ -60,20 +95,10 @@ def marked_responses(table: Table) -> dict[Response, pd.Series]:
     return marked
 
 
-def with_photos_above(
-    table: Table, column: str, rater_column: str | None, is_photo: IsPhoto
-) -> tuple[Table, pd.Series]:
-    """Give each row the photo that was shown last. Also return the row that showed it."""
-    texts, sessions = table.texts(column), _sessions(table, rater_column)
-    shows = texts.isin([text for text in texts.unique() if file_name_in(text) or is_photo(text)])
-    names = texts.where(shows).groupby(sessions).ffill().fillna(texts)
-    shown = texts.index.to_series().where(shows).groupby(sessions).ffill()
-    return table.with_columns({column: names}), shown
-
-
-def _one_answer_each(table: Table, shown: pd.Series, dataset: Dataset) -> Table:
+def _one_answer_each(table: Table, whole: Table, dataset: Dataset) -> Table:
     """Refuse a second answer to one showing, which may be to another question."""
-    last = shown == shown.groupby(_sessions(table, dataset.rater_column)).transform("max")
+    shown = pd.to_numeric(whole.texts(SHOWN_IN), errors="coerce")
+    last = shown == shown.groupby(_sessions(whole, dataset.rater_column)).transform("max")
     asked = [table.texts(dataset.trait_column)] if dataset.trait_column else []
     for column in [dataset.rating_column] if dataset.rating_column else dataset.traits.values():
         answers = table.has_number(column)

@@ -5,11 +5,13 @@ first one counts. A row that rates a photo has an empty reason, and that photo a
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from raytraits.data.ratings.table import PER_SLOT, LeftOut, row_name
+from raytraits.data.ratings.table import PER_SLOT, SHOWN_IN, LeftOut, Table, row_name
+from raytraits.data.text import BOOKKEEPING, RATER, says
+from raytraits.study.dataset import Dataset
 
 USED, DROPPED = "used", "its photo was dropped"
 NO_SUCH_PHOTO, NO_RATING = "no photo has its name", "it holds no rating"
@@ -34,6 +36,18 @@ def outcomes_of(left_out: LeftOut, table: str) -> pd.DataFrame:
     return pd.DataFrame(
         {"table": table, "row": rows, "reason": left_out.reason, "example": example}
     )
+
+
+def unread_columns(table: Table, dataset: Dataset, read: set[int]) -> list[str]:
+    """Name the other columns whose cells could be ratings on a scale of the study's."""
+    read = read | {table.position(one) for one in dataset.columns if table.has(one)}
+    rules, found = {dataset.scale_of(trait) for trait in dataset.traits}, []
+    for at, name in enumerate(table.header):
+        if at not in read and name != SHOWN_IN and not says(name, rf"{BOOKKEEPING}|{RATER}|id"):
+            texts = table.texts(at).drop_duplicates()[:1000]
+            fits = any(not replace(table.numbers, scale=scale).problem(texts) for scale in rules)
+            found += [name] if fits and table.numbers.values(texts).nunique() > 1 else []
+    return found
 
 
 def tally(outcomes: pd.DataFrame, kept: Iterable[str]) -> list[Tally]:

@@ -21,6 +21,7 @@ import pyarrow.parquet
 
 from raytraits.data.photos import fits
 from raytraits.data.ratings.exports import plain_question
+from raytraits.data.ratings.numbers import NO_VALUE
 from raytraits.data.text import fold
 from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.study.tables import Delimiter, TableOptions
@@ -227,7 +228,7 @@ def _workbook(path: Path, content: bytes, wanted: str | None) -> Iterator[Sheet]
     with _opened(content) as book:
         for name in _chosen(path, [sheet.title for sheet in book.worksheets], wanted):
             length = book[name].max_row or 0
-            top = dict(islice(_filled_rows(book[name]), TOP_ROWS))
+            top = dict(islice(_filled_rows(book[name], book[name]), TOP_ROWS))
             read = partial(_read_worksheet, path, content, name)
             yield Sheet(path, top, read, min(length, MOST_ROWS), name=name)
 
@@ -235,8 +236,8 @@ def _workbook(path: Path, content: bytes, wanted: str | None) -> Iterator[Sheet]
 def _read_worksheet(path: Path, content: bytes, name: str, first: int) -> pd.DataFrame:
     # read_excel would fill the whole rectangle up to one stray cell, and hide #REF! as NaN.
     rows, width = {}, 0
-    with _plain_errors(path), _opened(content) as book:
-        for row, cells in _filled_rows(book[name]):
+    with _plain_errors(path), _opened(content) as book, _opened(content, False) as formulas:
+        for row, cells in _filled_rows(book[name], formulas[name]):
             rows[row], width = cells, max(width, len(cells))
             _limit(path, cells=width * len(rows))
     padded = [cells + [""] * (width - len(cells)) for cells in rows.values()]
@@ -244,20 +245,26 @@ def _read_worksheet(path: Path, content: bytes, name: str, first: int) -> pd.Dat
 
 
 @contextmanager
-def _opened(content: bytes) -> Iterator[Any]:
+def _opened(content: bytes, values: bool = True) -> Iterator[Any]:
     from openpyxl import load_workbook
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-        with closing(load_workbook(BytesIO(content), read_only=True, data_only=True)) as book:
+        with closing(load_workbook(BytesIO(content), read_only=True, data_only=values)) as book:
             yield book
 
 
-def _filled_rows(worksheet: Any) -> Iterator[tuple[int, list[str]]]:
-    worksheet.reset_dimensions()  # some programs state them wrongly
-    for row, values in enumerate(worksheet.iter_rows(values_only=True), 1):
-        cells = ["" if value is None else str(value).strip() for value in values]
-        if any(cells):
+def _filled_rows(worksheet: Any, formulas: Any) -> Iterator[tuple[int, list[str]]]:
+    def text(cell: Any, written: Any) -> str:
+        # A formula whose saved value is an empty text has that type.
+        if cell.value is None:
+            return NO_VALUE if written.data_type == "f" and cell.data_type == "n" else ""
+        return str(cell.value).strip()
+
+    for one in (worksheet, formulas):
+        one.reset_dimensions()  # some programs state them wrongly
+    for row, both in enumerate(zip(worksheet.rows, formulas.rows, strict=True), 1):
+        if any(cells := list(map(text, *both))):
             yield row, cells
 
 

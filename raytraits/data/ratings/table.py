@@ -1,22 +1,22 @@
 """A table's cells as text, with the place of each row and the rows that were left out."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from raytraits.data.text import MISSING, as_number, as_rating, fold, loose_id
+from raytraits.data.ratings.numbers import Numbers
+from raytraits.data.text import MISSING, fold, loose_id
 from raytraits.errors import RaytraitsError, nearest_hint
 
 # A row's number in its file is added to these times the numbers of its file and its photo's slot.
 PER_FILE, PER_SLOT = 10**9, 10**15
 FILE = "(file)"  # the column that says from which of several files a row came
+SHOWN_IN = "(shown in)"  # with photo_above, the row that showed each row's photo
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,14 @@ class Table:
     cells: pd.DataFrame  # text, by row number and column position
     questions: dict[int, str] = field(default_factory=dict)  # a survey's text, by column position
     files: tuple[str, ...] = ()  # the origin of each file, if there are several
-    missing: tuple[str, ...] = ()  # the user's own codes for a missing number
-    answers: dict[str, float] = field(default_factory=dict)  # the user's number for each answer
+    numbers: Numbers = field(default_factory=Numbers)
     left_out: tuple[LeftOut, ...] = ()
 
     def origin_of(self, row: Any) -> str:
         return self.files[row % PER_SLOT // PER_FILE - 1] if self.files else self.origin
+
+    def origins(self) -> pd.Series | str:
+        return self.cells.index.to_series().map(self.origin_of) if self.files else self.origin
 
     def place(self, row: Any) -> str:
         return f"{self.origin_of(row)}, row {row % PER_FILE}"
@@ -80,63 +82,8 @@ class Table:
     def texts(self, column: str | int) -> pd.Series:
         return self.cells[self.position(column)]
 
-    def numbers(self, column: str | int, scale: tuple[float, float] | None = None) -> pd.Series:
-        """Read a column as numbers, with NaN if missing. With a `scale`, they are ratings on it."""
-        texts = self.texts(column)
-        codes, distinct = pd.factorize(texts)
-        numbers = []
-        for text in distinct:
-            try:
-                numbers.append(self._number(text, scale))
-            except ValueError as problem:
-                row, name = (texts == text).idxmax(), self.header[self.position(column)]
-                raise RaytraitsError(
-                    f"{self.place(row)}, column {name!r}: {text[:80]!r} {problem}"
-                ) from None
-        return pd.Series(np.array(numbers, float)[codes], texts.index)
-
-    def read(self, text: str, is_rating: bool = True) -> float | None:
-        """Return the number in a cell. It is NaN if it is missing, and None if the cell is text."""
-        answers, missing = self._codes
-        if is_rating and answers and loose_id(text) in answers:
-            return answers[loose_id(text)]
-        number = as_rating(text) if is_rating else as_number(text)
-        absent = fold(text) in MISSING or fold(text) in missing or number in missing
-        return math.nan if absent else number
-
-    @cached_property
-    def _codes(self) -> tuple[dict[str, float], set[str | float]]:
-        missing = {fold(t) if (number := as_number(t)) is None else number for t in self.missing}
-        return {loose_id(text): number for text, number in self.answers.items()}, missing
-
-    def _number(self, text: str, scale: tuple[float, float] | None) -> float:
-        low, high = scale or (-math.inf, math.inf)
-        if (number := self.read(text, scale is not None)) is None:
-            raise ValueError(
-                "is not a number. Give its number under answers, list it under missing if it is no "
-                "answer, or skip such rows with where. first_row skips notes under the header."
-            )
-        if math.isnan(number):
-            return number
-        if high >= 1000 and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
-            raise ValueError("could mean thousands or decimals. Drop the comma, or write a point.")
-        if not low <= number <= high:
-            raise ValueError(
-                f"is outside the stated scale [{low:g}, {high:g}]. "
-                f"Correct scale or, if it stands for no answer, set missing: [{number:g}]"
-            )
-        return number
-
     def has_number(self, column: str | int) -> pd.Series:
-        texts = self.texts(column)
-        return texts.isin([text for text in texts.unique() if pd.notna(self.read(text))])
-
-    def has_answer(self, columns: list[int]) -> pd.Series:
-        """Mark the rows in which any of these columns holds a number or a word."""
-        cells = self.cells[columns]
-        read = {text: self.read(text) for text in cells.melt().value.unique()}
-        answers = [text for text, number in read.items() if number is None or pd.notna(number)]
-        return cells.isin(answers).any(axis=1)
+        return self.numbers.values(self.texts(column)).notna()
 
     def holds(self, column: str, values: Sequence[str]) -> pd.Series:
         """Mark the rows that hold one of `values`. A value that no row holds is refused."""
@@ -177,6 +124,12 @@ def matching(pattern: str, names: list[str], questions: dict[int, str]) -> dict[
         if found:
             break
     return found
+
+
+def known_texts(texts: pd.Series, categories: Set[str] = frozenset()) -> pd.Series:
+    """Replace the texts that mark a missing value by NA, unless they are among `categories`."""
+    missing = [text for text in texts.unique() if fold(text) in MISSING - categories]
+    return texts.mask(texts.isin(missing))
 
 
 def row_name(row: int) -> str:

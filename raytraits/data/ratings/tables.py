@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from raytraits.data.ratings.reshaping import (
     joined_files,
     slots,
     with_inner_columns,
-    with_row_per_slot,
 )
 from raytraits.data.ratings.sheets import Sheet, open_sheets
 from raytraits.data.ratings.table import FILE, Table, matching
@@ -53,10 +52,8 @@ class Header:
         )
 
 
-def read_table(
-    path: Path, columns: Sequence[str], options: TableOptions = DEFAULTS, pattern: str | None = None
-) -> Table:
-    return chosen_rows(read_all_rows(path, columns, options, pattern), options)
+def read_table(path: Path, columns: Sequence[str], options: TableOptions = DEFAULTS) -> Table:
+    return chosen_rows(read_all_rows(path, columns, options), options)
 
 
 def read_all_rows(
@@ -78,11 +75,8 @@ def read_all_rows(
             f"{table.place(digits.idxmax())} ends in digits under no column's name, as when "
             "a decimal comma splits a number. Write decimal points, or name the column."
         )
-    if inner := [column for column in columns if not table.has(column)]:
-        table = with_inner_columns(table, inner)
-    if per_slot := [column for column in inner if EACH_SLOT in column]:
-        table = with_row_per_slot(table, per_slot[0])
-    return replace(table, missing=options.missing, answers=options.answers)
+    inner = [column for column in columns if not table.has(column)]
+    return with_inner_columns(table, inner) if inner else table
 
 
 def chosen_rows(table: Table, options: TableOptions) -> Table:

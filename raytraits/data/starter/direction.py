@@ -1,15 +1,11 @@
 """Asks which rows to turn round, where the table shows that the scale may run the other way."""
 
-from dataclasses import replace
 from itertools import islice, product
 
-from raytraits.data.ratings.directions import end_columns, end_labels, with_reversed_rows
+from raytraits.data.ratings.directions import end_columns, end_labels
 from raytraits.data.ratings.table import Table
-from raytraits.data.starter.columns import plain_trait
 from raytraits.data.starter.draft import Choice, Draft, some
-from raytraits.data.starter.naming import Naming
-from raytraits.data.text import says, words
-from raytraits.study.tables import TableOptions
+from raytraits.data.text import plain_trait, says, words
 
 KEY = "reversed_where"
 DIRECTION = r"direction|orientation|polarity|revers\w+|flip(ped)?|mirror(ed)?|inverted"
@@ -17,14 +13,10 @@ SCALE = r"slider|scale|likert|rating|response|anchors?|labels?|is"
 MOST_CHOICES = 16
 
 
-def ask_direction(naming: Naming, rows: Table, draft: Draft) -> Naming:
-    """Return the naming with its table as the answer leaves it."""
+def ask_direction(rows: Table, draft: Draft) -> None:
     if not draft.has(KEY) and (choices := _by_labels(rows) or _by_direction(rows)):
         question = "The scale may run the other way in some rows. Which are to be turned round?"
-        draft.choose(question, [*choices, Choice("none", {KEY: {}})], [KEY], has_guess=False)
-    if not (rules := TableOptions(where=draft.keys.get(KEY, {})).where):
-        return naming
-    return replace(naming, table=with_reversed_rows(naming.table, rules))
+        draft.choose(question, [*choices, Choice("none", {KEY: {}})], [KEY])
 
 
 def direction_columns(table: Table) -> list[str]:

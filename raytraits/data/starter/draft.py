@@ -9,6 +9,7 @@ from raytraits.data.starter import prompts
 Keys = dict[str, Any]
 FEW = 12  # values in a column that can be a condition or a subgroup
 EXAMPLES = 3
+FOUNDATIONS = {"sheet", "image_column", "face_columns", "shown", "rating_column", "traits", "where"}
 
 
 @dataclass(frozen=True)
@@ -38,24 +39,26 @@ class Draft:
 
     @property
     def keys(self) -> Keys:
-        """The keys so far, with the best guess for each open question."""
-        parts = (entry.choices[0].keys for entry in self.entries if entry.settled or entry.needs)
+        """The keys so far, with the first candidate for each open question."""
+        # Words have no first candidate.
+        guessed = (e for e in self.entries if e.settled or (e.needs and e.choices[0].label))
+        parts = (entry.choices[0].keys for entry in guessed)
         return {key: value for part in parts for key, value in part.items()} | self.given
 
-    def is_open(self, key: str) -> bool:
-        return any(key in entry.needs for entry in self.entries)
+    def is_open(self, *keys: str) -> bool:
+        return any(key in entry.needs for entry in self.entries for key in keys)
 
     def write(self, keys: Keys, why: str = "") -> None:
         """Settle these keys, in place of what was settled for them before."""
-        for entry in self.entries:
-            for key in keys if entry.settled else ():
-                entry.choices[0].keys.pop(key, None)
+        for key in keys:
+            self.drop(key)
         own = {key: self.given.get(key, value) for key, value in keys.items()}
         self.entries.append(Entry(why, [Choice("", own)]))
 
     def drop(self, key: str) -> None:
-        """Take back what was written or left open for this key alone."""
-        self.entries = [e for e in self.entries if list(e.choices[0].keys) != [key]]
+        for entry in self.entries:
+            if entry.settled:
+                entry.choices[0].keys.pop(key, None)
 
     def suggest(self, keys: Keys, why: str) -> None:
         if self.given.keys().isdisjoint(keys):
@@ -63,20 +66,16 @@ class Draft:
 
     def leave_open(self, question: str, choices: Sequence[Choice], needs: Sequence[str]) -> None:
         self.entries.append(Entry(question, choices, settled=False, needs=needs))
+        # The further questions would be about ratings that may be the wrong ones.
+        self.can_ask &= FOUNDATIONS.isdisjoint(needs)
 
     def choose(
-        self,
-        question: str,
-        choices: Sequence[Choice],
-        needs: Sequence[str],
-        proven: bool = False,
-        has_guess: bool = True,
+        self, question: str, choices: Sequence[Choice], needs: Sequence[str], proven: bool = False
     ) -> int:
-        """Ask, or take the first choice if it is `proven`, or leave the question open."""
-        labels = [choice.label for choice in choices]
+        """Take the first choice if the files prove it. Else ask, or leave the question open."""
         chosen = 0 if proven else None
-        if self.can_ask:
-            chosen = prompts.select(question, labels, has_guess=has_guess)
+        if self.can_ask and not proven:
+            chosen = prompts.select(question, [choice.label for choice in choices])
         if chosen is None:
             self.leave_open(question, choices, needs)
         else:

@@ -5,15 +5,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from raytraits.data.ratings.face_columns import photo_in_question
+import pandas as pd
+
+from raytraits.data.ratings.face_columns import photo_in_header, photo_in_question
 from raytraits.data.ratings.table import Table
-from raytraits.data.text import as_number
+from raytraits.data.starter.draft import FEW
+from raytraits.data.text import as_number, says
 from raytraits.study.base import ANY_PHOTO
 from raytraits.study.dataset import EACH_TRAIT
 
 NUMBER = r"(\d+)"
 FEWEST_COLUMNS = 4
-MOST_WORDS = 12  # in a header that is searched for a photo's name
+NOT_ANSWERS = r"rt|timing|click|submit|order|started|stopped|duration"
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ def named_families(table: Table, is_photo: Callable[[str], bool]) -> list[Family
     in_headers = [
         (at, text, name)
         for at, text in enumerate(table.header)
-        if at not in taken and (name := _name_in(text, is_photo))
+        if at not in taken and (name := photo_in_header(text, is_photo))
     ]
     return [*asked, *_named(in_headers)]
 
@@ -77,12 +80,14 @@ def _families(slot: str, parts: list[tuple[str, str, int, str]], fewest: int) ->
     return [Family(b, slot, a, names) for (b, a), names in found.items() if len(names) >= fewest]
 
 
-def _name_in(header: str, is_photo: Callable[[str], bool]) -> str | None:
-    if is_photo(header) and as_number(header) is None:
-        return header
-    words = list(re.finditer(r"[^\W_]+", header))[:MOST_WORDS]
-    spans = (header[a.start() : b.end()] for n, a in enumerate(words) for b in words[n:])
-    return max((s for s in spans if as_number(s) is None and is_photo(s)), key=len, default=None)
+def may_be_ratings(table: Table, columns: list[int]) -> bool:
+    """Tell a run of ratings from one of times, comments or photos' names."""
+    parts = table.questions.get(first := min(columns), "").split(" - ")
+    if "Display Order" in parts or says(f"{table.header[first]} {parts[-1]}", NOT_ANSWERS):
+        return False
+    cells = set(table.cells[columns].to_numpy().ravel()) - {""}
+    numbers = sum(pd.notna(table.numbers.read(cell)) for cell in cells)
+    return len(cells) > 1 and (len(cells) <= FEW or 2 * numbers >= len(cells))
 
 
 def grouped(families: list[Family]) -> Iterator[tuple[str, dict[str, Family]]]:

@@ -3,7 +3,6 @@
 import json
 import shlex
 from collections import Counter
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -24,8 +23,8 @@ Start = tuple[Header, int | None]  # with the first row of data, if notes stand 
 MOST_VERSIONS = 3  # so few files with different columns may hold the same data twice
 
 
-def find_table(path: Path, stock: Stock, draft: Draft) -> list[Naming]:
-    """Return the ways in which the table may name the photos, best first."""
+def find_table(path: Path, stock: Stock, draft: Draft) -> tuple[Table, list[Naming]]:
+    """Return the table, and the ways in which it may name the photos."""
     stated = {key: draft.given[key] for key in TableOptions.model_fields if draft.has(key)}
     options = TableOptions(**stated)
     sheets = open_sheets(path, options)
@@ -33,12 +32,11 @@ def find_table(path: Path, stock: Stock, draft: Draft) -> list[Naming]:
     starts = list(filter(None, (_start(same, stock, options) for same in versions)))
     if not starts:
         raise RaytraitsError(f"{path} holds no table with a header and rows under it.")
-    starts, found = _with_photos(path, starts, stock, options)
+    starts = _with_photos(path, starts, stock)
     is_workbook = not starts[0][0].sheet.file
     differ = len({frozenset(header.names) for header, _ in starts}) > 1
     if len(starts) > 1 and (is_workbook or (differ and len(starts) <= MOST_VERSIONS)):
         starts = starts if draft.has("sheet") else _ask_for_sheets(starts, draft)
-        found = []
     elif is_workbook and len({sheet.name for sheet in sheets if sheet.name}) > 1:
         draft.write({"sheet": starts[0][0].sheet.name})
     header, first_row = starts[0]
@@ -47,26 +45,18 @@ def find_table(path: Path, stock: Stock, draft: Draft) -> list[Naming]:
         draft.write({"header": False} | delimiter, "No row names the columns; they are numbered.")
     if first_row:
         draft.write({"first_row": first_row}, "The rows under the header hold notes.")
-    if len(starts) == 1 and found:
-        return found
-    table = read_together(path, sheets, [header for header, _ in starts], first_row)
-    return namings(_prepared(table, options), stock)
+    table = with_inner_columns(read_together(path, sheets, [one for one, _ in starts], first_row))
+    return table, namings(table, stock)
 
 
-def _prepared(table: Table, options: TableOptions) -> Table:
-    return replace(with_inner_columns(table), missing=options.missing, answers=options.answers)
-
-
-def _with_photos(
-    path: Path, starts: list[Start], stock: Stock, options: TableOptions
-) -> tuple[list[Start], list[Naming]]:
-    """Keep the sheets or files that name photos, and give the namings of the best of them."""
+def _with_photos(path: Path, starts: list[Start], stock: Stock) -> list[Start]:
+    """Keep the sheets or files that name photos, the likeliest first."""
     found: dict[tuple[str, ...], list[Naming]] = {}
     problems = []
     for header, first_row in starts:
         if not found.get(names := tuple(header.names)):
             try:
-                found[names] = namings(_prepared(read_under(header, first_row), options), stock)
+                found[names] = namings(with_inner_columns(read_under(header, first_row)), stock)
             except RaytraitsError as problem:  # there may be sheets of notes
                 problems.append(problem)
     # In a table about something else, a column of numbers may fit the photos by chance.
@@ -80,10 +70,10 @@ def _with_photos(
             "it with --photo-names."
         )
     files = Counter(tuple(header.names) for header, _ in starts)
-    best = max(files, key=lambda names: (files[names], len(found[names][0].photos), len(names)))
+    best = max(files, key=lambda names: (files[names], len(found[names][0].found), len(names)))
     if len(starts) > MOST_VERSIONS and (column := found[best][0].column):
         starts = [(header, first_row) for header, first_row in starts if header.offers(column)]
-    return sorted(starts, key=lambda start: tuple(start[0].names) != best), found[best]
+    return sorted(starts, key=lambda start: tuple(start[0].names) != best)
 
 
 def _ask_for_sheets(starts: list[Start], draft: Draft) -> list[Start]:
@@ -102,7 +92,7 @@ def _ask_for_sheets(starts: list[Start], draft: Draft) -> list[Start]:
             option = shlex.quote(f"sheet={json.dumps(one.keys['sheet'], ensure_ascii=False)}")
             choices[number] = Choice(f"for {one.label}, run init again with --set {option}", {})
     question = "Several tables name the photos. Which hold the ratings?"
-    chosen = draft.choose(question, choices, ["sheet"], has_guess=False)
+    chosen = draft.choose(question, choices, ["sheet"])
     return starts[chosen : chosen + 1] or starts
 
 

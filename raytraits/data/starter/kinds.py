@@ -5,25 +5,24 @@ from collections.abc import Callable, Sequence
 from itertools import islice, permutations
 
 from raytraits.data.photos import fits, folder_of, without_suffix
-from raytraits.data.starter import prompts
-from raytraits.data.starter.columns import is_rating_name
+from raytraits.data.ratings.table import Table
 from raytraits.data.starter.draft import Choice, Draft, Keys, some
 from raytraits.data.starter.naming import Naming
-from raytraits.data.text import RATER, TIMING, fold, says
+from raytraits.data.text import RATER, TIMING, fold, is_rating_name, says
 from raytraits.study.tables import listed
 
-MOST_KINDS = 80
+MOST_KINDS, MOST_ORDERS = 80, 6
 NEUTRAL = "n|ne|nes|neutral|front"
 WHOLE_NAME = r"^(.+)\."
 Kinds = dict[str, list[str]]  # the photos that each glob stands for
 
 
-def ask_kinds(naming: Naming, draft: Draft) -> None:
+def ask_kinds(naming: Naming, rows: Table, draft: Draft) -> None:
     several = [name for name, own in naming.found.items() if len({*map(without_suffix, own)}) > 1]
     if not several or draft.has("include", "photos_by"):
         return
     kinds = _kinds(naming)
-    columns = _telling_columns(naming, len(kinds))
+    columns = _telling_columns(naming, rows, len(kinds))
     spelt = {fold(glob).strip("*._- "): glob for glob in kinds}
     for column, values in columns.items():
         if all(fold(value) in spelt for value in values):
@@ -32,17 +31,10 @@ def ask_kinds(naming: Naming, draft: Draft) -> None:
             return
     question = f"{several[0]!r} fits {some(sorted(naming.found[several[0]]))}. "
     question += "Which photos were rated?"
-    if draft.can_ask and columns:
-        labels = [f"the column {name!r} says which ({some(own)})" for name, own in columns.items()]
-        if (chosen := prompts.select(question, labels, "no column says which")) is not None:
-            column, values = list(columns.items())[chosen]
-            draft.write({"photos_by": {column: _asked_for_each(column, values, kinds)}})
-            return
-        columns = {}
     choices = [
         _by_column(column, values, globs, kinds)
         for column, values in columns.items()
-        for globs in islice(permutations(kinds, len(values)), 2)
+        for globs in islice(permutations(kinds, len(values)), MOST_ORDERS)
     ]
     choices += [Choice(f"only {g}: {some(own, 2)}", {"include": [g]}) for g, own in kinds.items()]
     shared: Keys = {} if "image_pattern" in draft.keys else {"image_pattern": WHOLE_NAME}
@@ -52,16 +44,11 @@ def ask_kinds(naming: Naming, draft: Draft) -> None:
 
 def rated_photos(naming: Naming, draft: Draft) -> list[str]:
     globs = listed(draft.keys.get("include") or "*")
-    return sorted(photo for photo in naming.photos if any(fits(photo, glob) for glob in globs))
-
-
-def _asked_for_each(column: str, values: list[str], kinds: Kinds) -> dict[str, str]:
-    chosen, globs = {}, list(kinds)
-    for value in values:
-        labels = [f"{glob}: {some(kinds[glob], 2)}" for glob in globs]
-        number = prompts.select(f"Which photos are {column} {value}?", labels, None)
-        chosen[value] = globs.pop(number or 0)
-    return chosen
+    return sorted(
+        photo
+        for photo in set[str]().union(*naming.found.values())
+        if any(fits(photo, glob) for glob in globs)
+    )
 
 
 def _by_column(column: str, values: list[str], globs: Sequence[str], kinds: Kinds) -> Choice:
@@ -70,9 +57,9 @@ def _by_column(column: str, values: list[str], globs: Sequence[str], kinds: Kind
     return Choice(f"the column {column!r} says which: {pairs}", {"photos_by": {column: by_value}})
 
 
-def _telling_columns(naming: Naming, most_values: int) -> dict[str, list[str]]:
+def _telling_columns(naming: Naming, table: Table, most_values: int) -> dict[str, list[str]]:
     """Return the columns that may say which photo a row rates, with their values."""
-    table, found = naming.with_photos(naming.table), {}
+    found = {}
     for column in table.unique_columns if naming.column else ():
         texts, names = table.texts(column), table.texts(naming.column or 0)
         is_other = says(column, f"{RATER}|{TIMING}|file") or is_rating_name(column)

@@ -16,8 +16,7 @@ PERSON_KEYS = ("one_photo_per_person", "person_pattern", "person_column", "perso
 PERSON_COLUMN = r"(person|identity|individual|model|actor|poser|sitter|who)([ _.]?(id|name))?"
 MAYBE_PERSON_COLUMN = rf"{PERSON_COLUMN}|(subject|target|face|photo)([ _.]?(id|name))?|id|name"
 FEWEST_PEOPLE = 5
-MOST_PEOPLE_SHARE = 0.75  # of photos; a few repeated names do not show that a part is a person
-MOST_CANDIDATES = 4
+MOST_CANDIDATES = 6
 
 
 def ask_people(photos: Sequence[str], columns: dict[str, dict[str, str]], draft: Draft) -> int:
@@ -29,19 +28,9 @@ def ask_people(photos: Sequence[str], columns: dict[str, dict[str, str]], draft:
         if joins and "" not in people and len(names) >= FEWEST_PEOPLE:
             choice = Choice(_label(keys, people, photos), keys)
             distinct.setdefault(numbers.tobytes(), (choice, len(names), proven))
-    found = list(distinct.values())
-    found.sort(key=lambda one: (not one[2], one[1] > MOST_PEOPLE_SHARE * len(photos), -one[1]))
-    each = Choice(
-        f"a different person in each of the {len(photos):,} photos", {"one_photo_per_person": True}
-    )
-    # The safe guess joins photos, unless it rests on bare digits or letters, or joins only a few.
-    weak = (
-        not found
-        or found[0][0].keys.get("person_pattern") in NAME_PATTERNS[-2:]
-        or (not found[0][2] and found[0][1] > MOST_PEOPLE_SHARE * len(photos))
-    )
-    found = found[:MOST_CANDIDATES]
-    found.insert(0 if weak else len(found), (each, len(photos), False))
+    found = sorted(distinct.values(), key=lambda one: (not one[2], -one[1]))[:MOST_CANDIDATES]
+    each = f"a different person in each of the {len(photos):,} photos"
+    found.append((Choice(each, {"one_photo_per_person": True}), len(photos), False))
     if draft.has(*PERSON_KEYS, "info"):
         draft.write({key: None for key in PERSON_KEYS if draft.has(key)})
         given = (count for one, count, _ in found if one.keys.items() <= draft.given.items())

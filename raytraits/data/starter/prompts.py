@@ -6,27 +6,22 @@ import questionary
 
 from raytraits.terminal import harmless
 
-LATER = "None of these; I will write it in the study file"
+LATER = "Leave this open; I will write it in the study file"
 
 
-def select(
-    question: str, labels: Sequence[str], none: str | None = LATER, has_guess: bool = True
-) -> int | None:
-    """Return the number of the chosen label, or None for `none`, the default if no guess."""
-    choices = _numbered([*labels, none] if none else labels)
-    start = choices[0 if has_guess else -1]
-    chosen: int = questionary.select(_plain(question), choices, start).unsafe_ask()
-    return chosen if chosen < len(labels) else None
+def select(question: str, labels: Sequence[str]) -> int | None:
+    """Return the number of the chosen label. Enter alone chooses none."""
+    choices = _numbered([LATER, *labels])
+    chosen: int = questionary.select(_plain(question), choices).unsafe_ask()
+    return chosen - 1 if chosen else None
 
 
 def tick(question: str, labels: Sequence[str], ticked: Collection[int]) -> list[int]:
-    chosen: list[int] = questionary.checkbox(
-        _plain(question),
-        _numbered(labels, ticked),
-        instruction="(Space ticks, Enter goes on)",
-        validate=lambda chosen: bool(chosen) or "Tick at least one with the space bar.",
-    ).unsafe_ask()
-    return chosen
+    instruction = "(Space ticks, Enter goes on)"
+    asked = questionary.checkbox(
+        _plain(question), _numbered(labels, ticked), instruction=instruction
+    )
+    return list(asked.unsafe_ask())
 
 
 def text(question: str, guess: str, problem: Callable[[str], str | None]) -> str:

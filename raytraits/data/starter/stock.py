@@ -26,7 +26,8 @@ class Stock:
         self, folder: Path, photos: list[str], pattern: str | None, renamed: dict[str, str] | None
     ) -> None:
         self.folder, self.photos, self.is_renamed = folder, photos, renamed is not None
-        self.index = PhotoIndex(photos, pattern, folder.name, renamed=renamed)
+        self.index_by = cache(lambda own: PhotoIndex(photos, own, folder.name, renamed=renamed))
+        self.index = self.index_by(pattern)
         self._finders: dict[str | None, Callable[[str], Collection[str]]] = {
             None: cache(self.index.candidates)
         }

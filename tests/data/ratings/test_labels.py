@@ -146,7 +146,7 @@ def test_the_omi_study_reads_the_published_files(real_data):
         faces, labels = sets[name]
         return labels[output][faces.image == image].item()
 
-    assert label("omi", "1.jpg", "dominance") == pytest.approx(1 + 6 * 0.7977142857)
+    assert label("omi", "1.jpg", "dominance") == pytest.approx(79.77142857)
     assert label("london", "001_03.jpg", "attractiveness") == pytest.approx(3.6152, abs=1e-4)
     assert label("3dsk", "female/agata.jpg", "trustworthiness") == pytest.approx(3.475)
     attributes = sets["london_attributes"][1]
@@ -226,7 +226,7 @@ def test_single_ratings_give_mean_count_and_variance(read, rows):
     columns = ["warm", "count:warm", "variance:warm", "cold", "count:cold"]
     np.testing.assert_allclose(
         faces.loc[["001.jpg", "002.jpg"], columns].to_numpy(float),
-        [[2.5, 2, 4.5, 7, 1], [7, 1, np.nan, 1, 1]],
+        [[2.5, 2, 12.5, 7, 1], [7, 1, np.nan, 1, 1]],
     )
     assert faces.reason["009"] == NO_PHOTO
 
@@ -344,7 +344,7 @@ def test_published_single_ratings_give_the_published_means_and_reliabilities(rea
     assert len(omi) == 1004
     for trait, reliability in expected.items():
         noise = (omi[f"variance:{trait}"] / omi[f"count:{trait}"]).mean()
-        assert 1 - noise / omi[trait].var() == pytest.approx(reliability, abs=0.001)
+        assert 1 - noise * 0.06**2 / omi[trait].var() == pytest.approx(reliability, abs=0.001)
 
 
 def test_excels_plain_csv_finds_its_photos_and_info_has_an_encoding_of_its_own(read, tmp_path):
@@ -397,7 +397,7 @@ def test_each_column_is_a_rater_unless_the_pattern_names_one(tmp_path, header, p
     (tmp_path / "t.csv").write_text(f"id,{header}\na,1,2,3,4\nb,4,5,6,7\n")
     keys = {"image_column": "id", "rater_columns": pattern, "scale": (1, 7), "traits": ["warm"]}
     labelled = read_labels("set", Dataset(images=tmp_path, ratings=tmp_path / "t.csv", **keys))
-    assert labelled.single_ratings["warm"].rater.nunique() == raters
+    assert labelled.sources.single_ratings["warm"].rater.nunique() == raters
 
 
 @pytest.mark.parametrize(

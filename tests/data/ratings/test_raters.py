@@ -34,7 +34,7 @@ def dataset(tmp_path):
 @pytest.mark.parametrize(("table", "keys", "women"), [(LONG, SINGLE, 3), (BY_ROW, FACES, 2)])
 def test_each_single_rating_carries_its_raters_groups(dataset, table, keys, women):
     read = read_labels("set", dataset(table, rater_groups="sex", **keys))
-    ratings = read.single_ratings["warm"]
+    ratings = read.sources.single_ratings["warm"]
     assert list(ratings) == ["image", "rater", "rating", "group:sex"]
     assert ratings.groupby(["rater", "group:sex"]).size().to_dict() == {
         (0, "f"): women,
@@ -57,10 +57,13 @@ def test_each_single_rating_carries_its_raters_groups(dataset, table, keys, wome
     ],
 )
 def test_a_rater_is_left_out_and_counted_but_never_named(dataset, table, keys, rater, rows):
-    assert read_labels("set", dataset(table, **keys)).rater_ids["warm"][1].lower() == rater.lower()
+    assert (
+        read_labels("set", dataset(table, **keys)).sources.rater_ids["warm"][1].lower()
+        == rater.lower()
+    )
     read = read_labels("set", dataset(table, leave_out_raters=[rater], **keys))
     assert list(read.labels.warm) == [1, 4]
-    account = pd.DataFrame(tally(read.row_outcomes, read.faces.image))
+    account = pd.DataFrame(tally(read.sources.row_outcomes, read.faces.image))
     assert account.rows[account.reason == RATER_LEFT_OUT].sum() == rows
     assert "bob7" not in account.to_csv().lower()
     with pytest.raises(RaytraitsError, match="there is no rater '3'"):

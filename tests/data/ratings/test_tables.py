@@ -7,6 +7,7 @@ from openpyxl import Workbook
 
 from raytraits import RaytraitsError
 from raytraits.data.ratings import sheets
+from raytraits.data.ratings.numbers import Numbers
 from raytraits.data.ratings.tables import read_table
 from raytraits.study.tables import TableOptions
 
@@ -47,14 +48,16 @@ def test_every_format_gives_the_same_names_and_numbers(name, tmp_path):
     WRITERS[name](tmp_path / name)
     table = read_table(tmp_path / name, ["id", "warm"])
     assert list(table.texts("id")) == list(FRAME.id)
-    np.testing.assert_equal(table.numbers("warm").to_numpy(), FRAME.warm.to_numpy())
+    np.testing.assert_equal(
+        table.numbers.values(table.texts("warm")).to_numpy(), FRAME.warm.to_numpy()
+    )
 
 
 @pytest.mark.parametrize("text", ["a.jpg  1.5\r\nb.jpg -2\r\n", "a.jpg;1,5\nb.jpg;-2\n"])
 def test_columns_without_a_header_go_by_number(text, tmp_path):
     (tmp_path / "t.txt").write_text(text)
     table = read_table(tmp_path / "t.txt", ["column 2"], TableOptions(header=False))
-    assert list(table.numbers("column 2")) == [1.5, -2]
+    assert list(table.numbers.values(table.texts("column 2"))) == [1.5, -2]
     with pytest.raises(RaytraitsError, match="set header: false"):
         read_table(tmp_path / "t.txt", ["column 1", "column 2"])
 
@@ -63,8 +66,8 @@ def test_two_fitting_sheets_are_ambiguous_until_one_is_named(tmp_path):
     path = workbook(tmp_path / "t.xlsx", Pilot=[["id"], [1]], Main=[["id"], [], [2.5], ["#REF!"]])
     with pytest.raises(RaytraitsError, match=r"both 'Pilot' and 'Main'. Choose with sheet:"):
         read_table(path, ["id"])
-    with pytest.raises(RaytraitsError, match=r"\(Main\), row 4, column 'id': '#REF!' is not a num"):
-        read_table(path, ["id"], TableOptions(sheet="main")).numbers("id")
+    main = read_table(path, ["id"], TableOptions(sheet="main"))
+    assert main.texts("id").to_dict() == {3: "2.5", 4: "#REF!"} and "(Main), row 4" in main.place(4)
     with pytest.raises(RaytraitsError, match="nearest valid one is 'Main'"):
         read_table(path, ["id"], TableOptions(sheet="Mian"))
 
@@ -96,7 +99,7 @@ def test_rows_keep_their_numbers_from_one_chunk_to_the_next(tmp_path, monkeypatc
     monkeypatch.setattr("raytraits.data.ratings.sheets.CELLS_AT_ONCE", 6)
     path = tmp_path / "ratings.csv"
     path.write_text("image,rating\n" + "".join(f"{row}.jpg,{row}\n\n" for row in range(2, 20, 2)))
-    ratings = read_table(path, ["rating"]).numbers("rating")
+    ratings = Numbers().values(read_table(path, ["rating"]).texts("rating"))
     assert ratings.to_dict() == {row: row for row in range(2, 20, 2)}
     path.write_text(path.read_text() + '"20.jpg"x,20\n')
     with pytest.raises(RaytraitsError, match="row 20: a quote"):
