@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from raytraits.commands import fetch
 from raytraits.data.ratings.labels import read_labels
@@ -18,7 +18,7 @@ from raytraits.data.starter.study_file import study_text
 from raytraits.errors import RaytraitsError
 from raytraits.prepare.face_set import face_set_of
 from raytraits.study.base import only_keys
-from raytraits.study.dataset import Dataset
+from raytraits.study.dataset import Dataset, Scales
 from raytraits.study.messages import describe
 from raytraits.workspace import machine_folder
 
@@ -126,6 +126,11 @@ def _given(answers: dict[str, Any]) -> dict[str, Any]:
     except ValueError as error:
         raise RaytraitsError(str(error)) from None
     plain: dict[str, Any] = json.loads(json.dumps(answers, default=str))
+    try:
+        scale = TypeAdapter[Any](Scales | None).validate_python(plain.get("scale"))
+    except ValidationError as error:
+        raise RaytraitsError(f"scale: {'; '.join(describe(error))}") from None
+    plain["scale"] = json.loads(re.sub(r"(?<=\d)\.0(?=[],])", "", json.dumps(scale)))  # 7 for 7.0
     return {key: value for key, value in plain.items() if value is not None}
 
 

@@ -9,7 +9,6 @@ from typing import Any
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from raytraits.data.units import Scales, Units
 from raytraits.errors import RaytraitsError
 from raytraits.models.fit import Arrays, Model
 from raytraits.models.readings import Encoder
@@ -45,9 +44,6 @@ def read_index(folder: Path) -> tuple[dict[str, Any], dict[str, Entry]]:
     with plain_errors(folder / INDEX):
         about = json.loads((folder / INDEX).read_bytes())
         require_known_format(about, folder)
-        if about["format_version"] == 1:  # it put all ratings on 1-7
-            traits = next(iter(about["arms"].values()))["margins"]
-            about["scales"] = Scales(dict.fromkeys(traits, Units())).dump()
         return about, {name: Entry(**entry) for name, entry in about.pop("arms").items()}
 
 

@@ -18,7 +18,7 @@ from raytraits.data.faces.inspection import PREPARATION_VERSION, Inspection, ins
 from raytraits.data.faces.landmark_model import VARIABLE, find_landmark_model
 from raytraits.data.faces.views import view
 from raytraits.data.photos import read_photo
-from raytraits.data.units import Scales
+from raytraits.data.units import Scales, Units
 from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.files import file_digest
 from raytraits.inference.bundle import Entry, read_index, read_model
@@ -58,10 +58,12 @@ class Predictor:
         self._training_set = TrainingSet(models, self.entry.datasets, self._about["preparation"])
         self.traits, self.notice = self._models[0].outputs, str(self._about["notice"])
         self.note: str = self._about["note"]
-        self.scales = Scales.load(self._about["scales"])
+        is_first_format = self._about["format_version"] == 1  # which put all ratings on 1-7
+        self.scales = Scales(dict.fromkeys(self.traits, Units()))
+        self.scales |= {} if is_first_format else Scales.load(self._about["scales"])
         if self.entry.task == "classification":
             self.note = f"probability of a rating above the training threshold; {self.note}"
-        elif self._about["format_version"] == 1:
+        elif is_first_format:
             self.note += "; scale: 1 to 7, to which the raters' own scale was mapped"
         else:
             self.note += f"; scale: {self.scales}"

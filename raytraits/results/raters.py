@@ -110,12 +110,13 @@ def about_panels(raters: pd.DataFrame) -> Iterator[str]:
             design = f"{count:,.0f} panels of raters that share {shared}"
             designs.setdefault(design, {})[trait] = chance
     for design, shares in designs.items():
-        named = in_words([f"{share} for {trait}" for trait, share in shares.items()])
+        named = in_words([f"{share} of that difference for {t}" for t, share in shares.items()])
+        if len(alike := set(shares.values())) == 1:
+            named = f"{min(alike)} of that difference"
         yield (
             f"The ratings of {in_words(list(shares))} come from {design}. Their means can differ "
             "because of who happened to be in each, and a model can learn that as a difference "
-            f"between faces. Chance could explain this much of the difference: {named}. The scores "
-            "give no credit for that part."
+            f"between faces. Chance could explain {named}, so the scores give no credit for it."
         )
 
 

@@ -215,15 +215,13 @@ def test_a_count_is_never_the_trait_and_gives_the_ceiling_with_the_sd(init):
     assert list(faces.filter(like="trust").iloc[1]) == [2, 42, 1.5**2]
 
 
-@pytest.mark.parametrize(
-    ("low", "high", "raters", "is_open"), [(0, 6, 99, True), (1, 7, 3, True), (1, 7, 99, False)]
-)
-def test_only_many_ratings_at_both_ends_of_a_usual_scale_prove_it(init, low, high, raters, is_open):
+@pytest.mark.parametrize(("low", "high"), [(0, 6), (1, 7)])
+def test_a_scale_is_proposed_but_never_assumed(init, low, high, raters=99):
     table = [
         f"{name},{by},{low + (i + by) % 7}" for i, name in enumerate(NAMES) for by in range(raters)
     ]
     starter = init(PHOTOS, "\n".join(["file,rater,trust", *table]))
-    assert ("scale" in open_keys(starter), read(starter)[0].scale) == (is_open, (low, high))
+    assert ("scale" in open_keys(starter), read(starter)[0].scale) == (True, (low, high))
 
 
 def test_a_code_for_no_answer_is_asked_about_unless_the_scale_rules_it_out(init, tmp_path):

@@ -41,6 +41,42 @@ def test_enter_never_learns_a_column_that_only_holds_numbers(init, enter):
     )
 
 
+def test_a_column_called_score_is_no_proof_beside_another_that_may_be_the_ratings(init, enter):
+    table = long(["kindness", "score"], lambda r, f, m, n: (TRUST[f][r], (m + n) % 2))
+    assert open_keys(init(table, ask=True))[0] == "traits"
+
+
+def test_a_block_that_was_answered_in_words_is_not_skipped(init, enter):
+    table = long(["block", "trust"], lambda r, f, m, n: (m % 2, "High" if m % 2 else TRUST[f][r]))
+    assert not init(table, ask=True).complete
+
+
+def test_a_pair_in_one_cell_does_not_share_its_answer(init):
+    rows = [(json.dumps([f"{a}.jpg", f"{b}.jpg"]), len(a + b) % 2) for a in FACES for b in FACES]
+    with pytest.raises(RaytraitsError, match="lists 2 photos, but 1 values"):
+        init(text([("stimulus", "response"), *rows]))
+
+
+def test_labels_that_put_the_trait_at_the_low_end_are_asked_about(init, enter):
+    labels = {1: "1 - Very trustworthy", 7: "7 - Very untrustworthy"}
+    table = long(["trust"], lambda r, f, m, n: [labels.get(8 - TRUST[f][r], 8 - TRUST[f][r])])
+    assert means(choose(init(table, ask=True), "yes")) == RIGHT
+
+
+@pytest.mark.parametrize("mark", "|;")
+def test_a_mark_between_trials_is_not_taken_for_the_delimiter(init, mark):
+    rows = [(r, mark.join(FACES), mark.join(map(str, TRUST.loc[r]))) for r in RATERS]
+    assert means(init(text([("participant", "faces", "trust"), *rows]))) == RIGHT
+
+
+def test_choices_that_answer_two_questions_are_not_pooled(init):
+    table = trials(
+        2, lambda pair: ["al"[pair[0] < pair[1]], len(pair[0] + pair[1]) % 2], ["keys", "question"]
+    )
+    stated = {"shown": ["pic_1", "pic_2"], "traits": {"kind": "keys"}, "scale": None}
+    assert open_keys(init(table, **stated)) == ["answers", "where"]
+
+
 def test_a_column_with_a_value_for_each_rater_is_no_condition(init, enter):
     header = ["expStart", "expName", "trust_slider.response"]
     table = long(header, lambda r, f, m, n: (f"2025-02-0{m} 09h00", "faces", TRUST[f][r]))
@@ -145,6 +181,8 @@ def test_a_header_that_was_cut_short_is_named_and_can_be_read(init):
     table = wide.rename(columns={"hob_dominance": "hob_domi"}).to_csv(index=False)
     with pytest.raises(RaytraitsError, match="its column 'hob_domi' is not read"):
         init(table)
+    others = TRUST.add_suffix("_trust").assign(Hob_known=[0, 1, 0, 1, 1]).drop(columns="gale_trust")
+    assert init(others.assign(gale_practice=range(1, 6)).to_csv(index=False)).complete
     starter = init(table, traits={"dominance": "dominance|domi"})
     assert means(starter) == {"dominance": list(DOMINANCE.mean())}
     assert "columns of numbers that are not read: 8 (arlo_trust, " in starter.understood
@@ -205,6 +243,11 @@ def test_a_key_that_chose_one_of_two_photos(init, enter):
         init(
             table, image_column="pic_{n}", traits={"kind": "choice.keys"}, answers={"a": 1, "l": 2}
         )
+
+
+def test_a_column_that_names_the_chosen_photo(init):
+    starter = init(trials(2, lambda pair: [f"{max(pair)}.jpg"], ["chosen"]), scale=None)
+    assert "raters chose among pic_1, pic_2; with chosen" in starter.text
 
 
 def test_best_and_worst_of_four(init, tmp_path):

@@ -145,9 +145,10 @@ def long_table(column, values, between=False):
     "table",
     [
         long_table("screen", ["a", "b"]),
-        long_table("x", ["1", "2"]),
+        long_table("block", ["1", "2"]),
         long_table("x", ["Is it kind?", "Is it strong?"], between=True),
         long_table("condition", ["a", "b"], between=True),
+        long_table("order", ["kind", "scary"], between=True),
         long_table("x", ["a", "b"]).drop(columns="participant"),
         long_table("x", ["a", "b"])
         .pivot(columns="face", index=["participant", "x"])
@@ -156,7 +157,7 @@ def long_table(column, values, between=False):
     ],
 )
 def test_answers_to_different_questions_are_never_pooled_unasked(init, table):
-    second = table.filter(regex="^(x|screen|condition)$").iloc[-1, 0]
+    second = table.filter(regex="^(x|screen|condition|order|block)$").iloc[-1, 0]
     starter = choose(init(table.to_csv(index=False)), f"only where .* is {re.escape(second)}")
     assert means(starter) == {"impression": list(DOMINANCE.mean())}
     starter = choose(init(table.to_csv(index=False)), "is a trait of its own")
@@ -299,22 +300,6 @@ def test_many_conditions_still_leave_a_study_and_the_choice_to_average(init):
     assert means(choose(init(table), "average over all")) == {
         "impression": [1.5 + n % 3 for n in range(8)]
     }
-
-
-@pytest.mark.parametrize(
-    ("trust", "dominance", "is_open"),
-    [
-        ([1, 2, 3, 4, 5, 6, 7, 9], [1, 2, 3, 4, 5, 6, 7, 9], True),
-        (range(1, 9), range(1, 10), True),
-        (range(1, 10), range(1, 10), False),
-    ],
-)
-def test_a_gap_or_a_trait_that_stops_short_proves_no_scale(init, trust, dominance, is_open):
-    def cells(rater, face, m, n):
-        return [own[(m + n * (m % 3)) % len(own)] for own in (trust, dominance)]
-
-    starter = init(long(["trust", "dom"], cells, range(40)), scale=None)
-    assert open_keys(starter) == (["scale"] if is_open else [])
 
 
 @pytest.mark.parametrize("fixed", [lambda m, n: 1 + m, lambda m, n: 1 + n % 2])

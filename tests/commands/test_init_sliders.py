@@ -53,7 +53,7 @@ def test_counterbalanced_scales_are_turned_round_and_keep_their_traits(init):
     [
         (RATERS[:1], True, "start at Very trustworthy"),
         (RATERS, True, "start at Very trustworthy"),
-        (RATERS[:2], False, "'sliderDirection' is b"),
+        (RATERS[:2], False, "other way where 'sliderDirection' is b"),
     ],
 )
 def test_enter_does_not_settle_a_scales_direction(init, enter, flipped, labelled, label):

@@ -14,3 +14,10 @@ def unpacked(release, folder):
 def copy_encoders(lab, models):
     for encoder in lab.glob("tiny-*"):
         shutil.copytree(encoder, models / "encoders" / encoder.name)
+
+
+def as_released(rated):
+    """Take out of `predict`'s notes the scale, which an earlier model's ratings must name."""
+    scale = "; scale: 1 to 7, to which the raters' own scale was mapped"
+    assert (rated.note.str.contains(scale) | rated.note.str.startswith("probability")).all()
+    return rated.assign(note=rated.note.str.replace(scale, ""))

@@ -5,7 +5,7 @@ import pytest
 
 import raytraits
 from raytraits.study.reading import load_study
-from tests.formats.archives import copy_encoders, unpacked
+from tests.formats.archives import as_released, copy_encoders, unpacked
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def lab(tmp_path_factory):
 def assert_as_released(rated, lab, arm):
     expected = pd.read_csv(lab / "expected.csv").query("arm == @arm").reset_index(drop=True)
     columns = [column for column in rated if column != "folder"]
-    pd.testing.assert_frame_equal(rated[columns], expected[columns], atol=2e-5, rtol=0)
+    pd.testing.assert_frame_equal(as_released(rated)[columns], expected[columns], atol=2e-5, rtol=0)
 
 
 def test_every_kind_of_model_predicts_as_it_did(lab):

@@ -10,7 +10,7 @@ from raytraits.files import file_digest
 from raytraits.reporting.methods import methods
 from raytraits.results.stored import load_stored
 from raytraits.study.reading import load_study
-from tests.formats.archives import copy_encoders, unpacked
+from tests.formats.archives import as_released, copy_encoders, unpacked
 from tests.studies import mlflow_runs
 
 SOURCES = ("faces.csv", "predictions.csv", "study.yaml", "provenance.json", "explanation.json")
@@ -28,7 +28,7 @@ def test_every_model_predicts_as_it_did(lab):
         columns = list(expected.columns.drop("arm"))
         expected = expected[columns].reset_index(drop=True)
         # Its encoder computed in bfloat16, which another processor may lack.
-        pd.testing.assert_frame_equal(rated[columns], expected, atol=0.02, rtol=0)
+        pd.testing.assert_frame_equal(as_released(rated)[columns], expected, atol=0.02, rtol=0)
 
 
 def test_the_report_has_the_same_scores_true_methods_and_no_cell_and_adds_no_run(lab):

@@ -13,6 +13,7 @@ from raytraits.data.faces.copies import FACE, WHOLE, fingerprints
 from raytraits.inference.bundle import TRAINING_SET, read_arrays
 from raytraits.inference.training_set import TrainingSet, write_training_set
 from tests.data.faces.test_copies import drawn, read
+from tests.formats.archives import as_released
 
 LOOKS = {"mean": np.zeros(18), "precision": np.eye(18), "limit": np.ones(1)}
 
@@ -95,4 +96,4 @@ def test_a_model_that_stored_fingerprints_predicts_as_it_did(tmp_path):
     rated = raytraits.predict(results, tmp_path / "new", arm=expected.arm.iloc[0], quiet=True)
     assert list(rated.in_training) == [True, False, False, False]
     expected = expected.drop(columns="arm").reset_index(drop=True)
-    pd.testing.assert_frame_equal(rated[list(expected)], expected, atol=2e-5, rtol=0)
+    pd.testing.assert_frame_equal(as_released(rated)[list(expected)], expected, atol=2e-5, rtol=0)

@@ -46,7 +46,7 @@ class Entries:
 
 
 def rating_entries(dataset: Dataset, load: Load, is_photo: IsPhoto) -> Entries:
-    """Read the cells. `values.checked` then refuses those that are no ratings."""
+    """Read the cells. Once they are matched, `checked` refuses those that are no ratings."""
     sources = [(one, shaped(load(one), one, is_photo)) for one in dataset.each_table()]
     folder = os.path.commonpath([Path(table.origin).parent for _, table in sources]) + os.sep
     parts, unrated, skipped, marked = [], [], [], [pd.DataFrame(columns=["table", "row", "reason"])]
@@ -56,6 +56,8 @@ def rating_entries(dataset: Dataset, load: Load, is_photo: IsPhoto) -> Entries:
         table, name = chosen_responses(whole, one, is_photo), whole.origin.removeprefix(folder)
         columns = {trait: _rated_columns(table, one, trait, is_photo) for trait in one.traits}
         rated = sorted({at for own in columns.values() for at in own})
+        whole.require_values([*one.where, *one.where_not])
+        table.require_values([*filter(table.has, one.columns), *rated])
         if one.trait_column:
             table = rows_of_traits(table, one.trait_column, [*one.traits.values()], rated)
         parts += [part.assign(table=name) for part in _entries(table, one, columns)]
@@ -153,7 +155,7 @@ def _ratings(
     if dataset.shown:
         for column, values in places(table, dataset, trait, numbers).items():
             part = _long(table, question, cells, table.texts(column), about)
-            yield part.assign(value=values.to_numpy())
+            yield part.assign(value=values.to_numpy()).dropna(subset="value")
         return
     if dataset.face_columns:
         names = [*columns.values()]

@@ -1,13 +1,13 @@
 """Says which photo each column is about, in a table with a row per rater."""
 
 import re
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
 from raytraits.data.photos import FILE_NAME, file_name_in
+from raytraits.data.ratings.choices import photo_key
 from raytraits.data.ratings.table import Table
-from raytraits.data.text import as_number, fold
+from raytraits.data.text import as_number, fold, words
 from raytraits.errors import RaytraitsError
 from raytraits.study.base import ANY_PHOTO
 
@@ -42,29 +42,29 @@ def photos_of_columns(
 
 
 def refuse_cut_headers(table: Table, by_trait: list[dict[int, str]], is_photo: IsPhoto) -> None:
-    """Refuse an unread column of a photo that lacks a trait, unless others have such a column."""
-    read = {at for columns in by_trait for at in columns}
-    unread = (at for at in range(len(table.header)) if at not in read)
+    """Refuse an unread column whose photo lacks a trait, if it looks like that trait's."""
+    unread = {*range(len(table.header))}.difference(*by_trait)
     named = {at: name for at in unread if (name := photo_in_header(table.header[at], is_photo))}
-    rests = Counter(table.header[at].replace(name, "") for at, name in named.items())
-    for at, name in named.items():
-        lacks = any(name not in columns.values() for columns in by_trait)
-        alike = rests[table.header[at].replace(name, "")]
-        by_name = all(as_number(one) is None for columns in by_trait for one in columns.values())
-        if lacks and by_name and 2 * alike < len(by_trait[0]) and table.has_number(at).any():
-            raise RaytraitsError(
-                f"{table.origin}: {name!r} lacks a trait, and its column {table.header[at]!r} is "
-                "not read. If that header was cut short or misspelt, correct it, or give both "
-                "spellings, as in traits: {kindness: ratings|rati}. Otherwise remove the column."
-            )
+    for columns in filter(None, by_trait):
+        first, photos = min(columns), set(map(photo_key, columns.values()))
+        whole = words(table.header[first].replace(columns[first], " "))
+        for at, name in named.items() if columns[first] in table.header[first] else ():
+            own = words(table.header[at].replace(name, " "))
+            is_cut = own != whole and all(any(w.startswith(part) for w in whole) for part in own)
+            if is_cut and photo_key(name) not in photos and table.has_number(at).any():
+                raise RaytraitsError(
+                    f"{table.origin}: {name!r} lacks a trait, and its column {table.header[at]!r} "
+                    "is not read. If that header was cut short, correct it, or give both "
+                    "spellings, as in traits: {kindness: ratings|rati}."
+                )
 
 
 def photo_in_header(header: str, is_photo: IsPhoto) -> str | None:
     """Return the longest part that names a photo. It may be joined to a word, as in Calm1Bold."""
     if is_photo(header) and as_number(header) is None:
         return header
-    words = list(re.finditer(WORD, header))[:MOST_WORDS]
-    spans = (header[a.start() : b.end()] for n, a in enumerate(words) for b in words[n:])
+    parts = list(re.finditer(WORD, header))[:MOST_WORDS]
+    spans = (header[a.start() : b.end()] for n, a in enumerate(parts) for b in parts[n:])
     return max((s for s in spans if as_number(s) is None and is_photo(s)), key=len, default=None)
 
 

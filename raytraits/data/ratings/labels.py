@@ -109,9 +109,10 @@ def _ratings(
     read = rating_entries(
         dataset, lambda one: open_ratings(locate(one.ratings or ""), one, is_photo), is_photo
     )
-    cells = checked(read.cells, dataset)
+    cells = with_names(read.cells, dataset.image_column or ", ".join(dataset.shown))
     unwanted = of_unwanted_raters(cells, dataset)
-    entries = _join(cells[~unwanted], people or corpus.index.finder(cells["name"].unique()), corpus)
+    find = people or corpus.index.finder(cells["name"].unique())
+    entries = checked(_join(cells[~unwanted], find, corpus), dataset)
     rated, photoless = (
         per_image(entries[entries.found == found], dataset.has_single_ratings)
         for found in (True, False)
@@ -175,6 +176,7 @@ def _info(info: Info, locate: Locate, find: Find, corpus: Corpus) -> pd.DataFram
     key = info.image_column or info.person_column or ""
     person = info.person_column if info.image_column else None
     table = read_table(locate(info.table), list(filter(None, [key, person, *info.subgroups])), info)
+    table.require_values([key, *filter(None, [person]), *info.subgroups])
     entries = with_names(fact_entries(table, key, facts_of(table, person, info.subgroups)), key)
     matched = _join(entries, find, corpus)
     return per_image(matched[matched.found])

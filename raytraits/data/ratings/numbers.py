@@ -11,7 +11,6 @@ from raytraits.data.text import MISSING, as_number, as_rating, fold, loose_id
 from raytraits.study.dataset import Dataset, of_trait
 
 YES_OR_NO = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
-NO_VALUE = "=(no saved value)"  # stands for a workbook's formula that was never calculated
 THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
 
 
@@ -58,8 +57,6 @@ class Numbers:
             re.fullmatch(THOUSANDS, one) for one in distinct if "," in one
         )
         for text in distinct:
-            if text == NO_VALUE:
-                return text, "is a formula that was never calculated. Open and save it in Excel."
             if (number := self.read(text)) is None:
                 return text, (
                     "is not a number. Give its number under answers, list it under missing if it "

@@ -154,7 +154,7 @@ def with_row_per_slot(table: Table, image_column: str) -> Table:
     return replace(table, header=header, cells=pd.concat(frames), questions=questions)
 
 
-def with_row_per_item(table: Table, image_column: str, separator: str) -> Table:
+def with_row_per_item(table: Table, image_column: str, rated: list[str], separator: str) -> Table:
     """Split rows in which one cell lists the photos, and other cells list as many answers."""
     lists: dict[int, pd.Series] = {
         at: table.texts(at).str.strip("[]").str.split(separator, regex=False)
@@ -167,11 +167,13 @@ def with_row_per_item(table: Table, image_column: str, separator: str) -> Table:
     slot = cells.groupby(level=0).cumcount().to_numpy()
     for at, items in lists.items():
         filled, fits = table.texts(at) != "", items.str.len() == counts
-        if (items.str.len() > 1)[filled].mean() > 0.5 and fits[filled].mean() >= 0.5:
+        is_list = (items.str.len() > 1)[filled].mean() > 0.5 and fits[filled].mean() >= 0.5
+        if is_list or at in map(table.position, rated):
             for row in fits.index[filled & ~fits]:
                 raise RaytraitsError(
                     f"{table.place(row)} lists {counts[row]} photos, but "
-                    f"{len(items[row])} values in {table.header[at]!r}."
+                    f"{len(items[row])} values in {table.header[at]!r}. If raters chose among "
+                    "them, give each photo a column, and list those under shown."
                 )
             own = items.where(filled, counts.map(lambda count: [""] * count)).explode()
             cells[at] = own.astype(str).str.strip(" '\"").to_numpy()

@@ -35,9 +35,10 @@ def shaped(table: Table, dataset: Dataset, is_photo: IsPhoto) -> Table:
     answers = {text: number for own in each for text, number in own.answers.items()}
     table = replace(table, numbers=replace(each[0], answers=answers, scale=None))
     column = dataset.image_column or ""
+    rated = [*dataset.traits.values()] if dataset.has_column_per_trait else []
+    rated += filter(None, [dataset.rating_column])
     if EACH_SLOT in column and not table.has(column):
-        answers_in = dataset.traits.values() if dataset.has_column_per_trait else ()
-        for one in filter(table.has, [*answers_in, dataset.rating_column or EACH_SLOT]):
+        for one in filter(table.has, rated):
             raise RaytraitsError(
                 f"{table.origin}: {one!r} holds one answer for several photos, so all would get "
                 "the same number. If raters chose among them, list their columns under shown, in "
@@ -45,7 +46,7 @@ def shaped(table: Table, dataset: Dataset, is_photo: IsPhoto) -> Table:
             )
         table = with_row_per_slot(table, column)
     if dataset.list_separator:
-        table = with_row_per_item(table, column, dataset.list_separator)
+        table = with_row_per_item(table, column, rated, dataset.list_separator)
     if dataset.photo_above:
         texts, sessions = table.texts(column), _sessions(table, dataset.rater_column)
         shows = texts.isin([one for one in texts.unique() if file_name_in(one) or is_photo(one)])

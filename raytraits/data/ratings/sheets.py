@@ -21,7 +21,7 @@ import pyarrow.parquet
 
 from raytraits.data.photos import fits
 from raytraits.data.ratings.exports import plain_question
-from raytraits.data.ratings.numbers import NO_VALUE
+from raytraits.data.ratings.table import NO_VALUE
 from raytraits.data.text import fold
 from raytraits.errors import RaytraitsError, nearest_hint
 from raytraits.study.tables import Delimiter, TableOptions

@@ -16,6 +16,7 @@ from raytraits.errors import RaytraitsError, nearest_hint
 # A row's number in its file is added to these times the numbers of its file and its photo's slot.
 PER_FILE, PER_SLOT = 10**9, 10**15
 FILE = "(file)"  # the column that says from which of several files a row came
+NO_VALUE = "=(no saved value)"  # stands for a workbook's formula that was never calculated
 SHOWN_IN = "(shown in)"  # with photo_above, the row that showed each row's photo
 
 
@@ -84,6 +85,14 @@ class Table:
 
     def has_number(self, column: str | int) -> pd.Series:
         return self.numbers.values(self.texts(column)).notna()
+
+    def require_values(self, columns: Sequence[str | int]) -> None:
+        for column in columns:
+            if (unsaved := self.texts(column) == NO_VALUE).any():
+                raise RaytraitsError(
+                    f"{self.place(unsaved.idxmax())}, column {self.header[self.position(column)]!r}"
+                    ": its formula was never calculated. Open the file in Excel, and save it."
+                )
 
     def holds(self, column: str, values: Sequence[str]) -> pd.Series:
         """Mark the rows that hold one of `values`. A value that no row holds is refused."""

@@ -13,23 +13,24 @@ from raytraits.study.dataset import Dataset
 
 
 def checked(entries: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
-    """Return the entries with their final values, in each trait's own units."""
-    # Totals under a table may have no name, and would be blamed on the scale.
-    named = with_names(entries, dataset.image_column or ", ".join(dataset.shown))
+    """Give the matched entries their final values, in each trait's own units."""
     values = entries.value.to_numpy(copy=True)
     for trait in () if dataset.shown else dataset.traits:
         numbers, own = Numbers.of(dataset, trait), (entries.question == LABEL + trait).to_numpy()
-        _require_numbers(entries[own], numbers)
+        _require_numbers(entries[own & entries.found], numbers)
         backwards = (entries.turned == "yes").to_numpy() if dataset.reversed_where else False
         turned = own & (backwards ^ (trait in dataset.reversed))
         values[turned] = sum(numbers.scale or ()) - values[turned]
         if trait in dataset.norms:
             _require_norms(entries, trait, replace(numbers, are_ratings=False))
             values[entries.question == VARIANCE + trait] **= 2
-    if dataset.rater_column and (nobody := entries.rater.isna() & is_label(entries)).any():
+    if (
+        dataset.rater_column
+        and (nobody := entries.rater.isna() & is_label(entries) & entries.found).any()
+    ):
         row = place(entries[nobody].iloc[0])
         raise RaytraitsError(f"{row} has a rating, but {dataset.rater_column!r} names no rater.")
-    return named.assign(value=pd.Series(values, entries.index))
+    return entries.assign(value=values)
 
 
 def with_names(entries: pd.DataFrame, column: str) -> pd.DataFrame:

@@ -1,28 +1,35 @@
-"""Asks which rows to turn round, where the table shows that the scale may run the other way."""
+"""Asks what to turn round, where the labels of a scale's ends suggest that it ran backwards."""
 
 from itertools import islice, product
 
 from raytraits.data.ratings.directions import end_columns, end_labels
 from raytraits.data.ratings.table import Table
 from raytraits.data.starter.draft import Choice, Draft, some
-from raytraits.data.text import plain_trait, says, words
+from raytraits.data.starter.reading import Reading
+from raytraits.data.text import plain_trait, says, traits_in
 
 KEY = "reversed_where"
-DIRECTION = r"direction|orientation|polarity|revers\w+|flip(ped)?|mirror(ed)?|inverted"
-SCALE = r"slider|scale|likert|rating|response|anchors?|labels?|is"
 MOST_CHOICES = 16
 
 
 def ask_direction(rows: Table, draft: Draft) -> None:
-    if not draft.has(KEY) and (choices := _by_labels(rows) or _by_direction(rows)):
+    if not draft.has(KEY) and (choices := _by_labels(rows)):
         question = "The scale may run the other way in some rows. Which are to be turned round?"
         draft.choose(question, [*choices, Choice("none", {KEY: {}})], [KEY])
 
 
-def direction_columns(table: Table) -> list[str]:
-    """Return columns such as sliderDirection, but not gazeDirection."""
-    named = (one for one in table.unique_columns if says(one, DIRECTION))
-    return [one for one in named if all(says(w, f"{DIRECTION}|{SCALE}") for w in words(one))]
+def ask_reversed(reading: Reading, draft: Draft) -> None:
+    """Ask about the traits that only the label of the lowest answer names."""
+    backwards = []
+    for trait in draft.keys["traits"]:
+        texts = reading.of(trait).ratings.dropna(subset="value").sort_values("value").text
+        if len(texts) and trait in set(traits_in(texts.iloc[0])) - set(traits_in(texts.iloc[-1])):
+            is_negated = says(texts.iloc[0], "not|no|never|low|least|less")
+            backwards += [] if is_negated else [trait]
+    if backwards and not draft.has("reversed"):
+        question = f"The lowest answer seems to mean the most {some(backwards)}. Turn it round?"
+        choices = [Choice("yes", {"reversed": backwards}), Choice("no", {"reversed": []})]
+        draft.choose(question, choices, ["reversed"])
 
 
 def _by_labels(table: Table) -> list[Choice]:
@@ -39,12 +46,3 @@ def _by_labels(table: Table) -> list[Choice]:
         rules = dict(zip(end_columns(table), (lows, highs), strict=True))
         choices.append(Choice(label, {KEY: rules}))
     return choices
-
-
-def _by_direction(table: Table) -> list[Choice]:
-    return [
-        Choice(f"those where {column!r} is {some([value]) or 'empty'}", {KEY: {column: [value]}})
-        for column in direction_columns(table)
-        if len(values := table.texts(column).unique()) == 2
-        for value in values
-    ]

@@ -130,7 +130,7 @@ def _regularity(sheet: Sheet) -> tuple[bool, float]:
     """Under the right delimiter, most rows have the same number of cells, and more than one."""
     widths = Counter(len(cells) for cells in sheet.top.values() if any(cells))
     width, rows = widths.most_common(1)[0] if widths else (0, 0)
-    return width > 1, round(rows / max(1, widths.total()))
+    return width > 1, rows / max(1, widths.total())
 
 
 def _is_data(cells: list[str], stock: Stock) -> bool:

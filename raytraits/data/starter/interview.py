@@ -18,7 +18,7 @@ from raytraits.data.starter.options import Rated, options_of
 from raytraits.data.starter.people import ask_people
 from raytraits.data.starter.reading import Reader
 from raytraits.data.starter.rows import ask_rows
-from raytraits.data.starter.scale import ask_scales
+from raytraits.data.starter.scale import ask_places, ask_scales
 from raytraits.data.starter.stock import Stock
 from raytraits.data.starter.traits import ask_traits
 from raytraits.data.text import FILLERS, as_number, fold, says, words
@@ -50,10 +50,13 @@ def interview(folder: Path, path: Path, names: Path | None, draft: Draft) -> int
     if not (naming.column and naming.families) and (rater := _rater_column(naming, rows)):
         draft.write({"rater_column": rater})
     ask_traits(naming, options_of(naming, reader, draft.keys), reader, draft)
+    if is_choice := "shown" in draft.keys:
+        ask_places(reader, draft)
     ask_rows(reader, draft)
     if naming.column and not naming.families:
         _write_rows(rows, reader, draft)
-    ask_scales(reader, draft)
+    if not is_choice:
+        ask_scales(reader, draft)
     facts = _facts(naming, rows)
     people = ask_people(rated_photos(naming, draft), facts, draft)
     _suggest_groups(rows, facts, draft)
@@ -77,8 +80,8 @@ def _ask_naming(found: list[Naming], reader: Reader, draft: Draft) -> Naming:
     ]
     if not rated:
         raise RaytraitsError(
-            f"No column of {reader.table.origin} holds ratings beside {found[0].label}. They may "
-            "be numbers, choices such as '7 - Very much', yes and no, or inside JSON."
+            f"No column of {reader.table.origin} holds ratings of the photos. They may be "
+            "numbers, choices such as '7 - Very much', yes and no, or inside JSON."
         )
     rated.sort(key=lambda one: (-one[0].evidence, bool(one[1].reading.problem), not one[1].likely))
     best, *others = (naming for naming, _ in rated)

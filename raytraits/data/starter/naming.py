@@ -5,8 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+import pandas as pd
+
 from raytraits.data import text
 from raytraits.data.photos import without_suffix
+from raytraits.data.ratings.choices import photo_key
 from raytraits.data.ratings.face_columns import photos_in_questions, photos_of_columns
 from raytraits.data.ratings.reshaping import slots
 from raytraits.data.ratings.table import FILE, Table
@@ -115,7 +118,10 @@ def _in_columns(table: Table, stock: Stock) -> Iterator[Naming]:
     every = {name: photos for naming in by_name.values() for name, photos in naming.found.items()}
     first, *others = by_name.values() or [Naming("", {}, {}, UNLIKELY)]
     if others and len(by_name) <= MOST_SHOWN and all(disagree(table, first, one) for one in others):
-        shown = [table.header[at] for at in by_name]
+        # A column that always repeats one of the others says which photo was chosen.
+        named = pd.DataFrame({table.header[at]: table.texts(at).map(photo_key) for at in by_name})
+        repeats = {one: named.eq(named[one], axis=0).sum(axis=1) > 1 for one in named}
+        shown = [str(one) for one in named if repeats[one][named[one] != ""].mean() < 0.9]
         keys = _with_pattern({"shown": shown}, first.keys.get("image_pattern"))
         yield Naming(f"raters chose among {some(shown, MOST_SHOWN)}", keys, every, BY_NAME, True)
     for template, positions in slots(table.header).items() if others else ():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -43,6 +44,12 @@ class Rated:
         name = re.sub(r"[^\w.-]+", "_", self.source).strip("_") if short else UNNAMED
         return self.trait or (f"rated_{name}" if name in RESERVED_TRAITS else name)
 
+    @cached_property
+    def is_fixed(self) -> bool:
+        """Tell whether it is the same in all rows of a photo, or of a rater."""
+        by_rater = (ratings := self.reading.ratings).groupby("rater").text.nunique()
+        return self.reading.are_norms or (0 < len(by_rater) < len(ratings) and by_rater.max() == 1)
+
     def is_block_of(self, other: "Rated") -> bool:
         """Tell whether two runs of columns are about different photos, as men's and women's."""
         mine, theirs = ({*one.reading.ratings.photo} for one in (self, other))
@@ -62,23 +69,17 @@ def options_of(naming: Naming, reader: Reader, keys: Keys) -> list[Rated]:
         found = [_of_column(table, column, reader, keys) for column in columns]
     found = [one for one in found if one.reading.problem or one.reading.ratings.text.nunique() > 1]
     # Beside the raters' own answers, a value that is fixed for each photo or rater describes them.
-    if any(one.likely and one.reading.agreement >= 0 and not _is_fixed(one) for one in found):
-        found = [replace(one, trait=None) if _is_fixed(one) else one for one in found]
+    if any(one.likely and one.reading.agreement >= 0 and not one.is_fixed for one in found):
+        found = [replace(one, trait=None) if one.is_fixed else one for one in found]
     return sorted(
         found,
         key=lambda one: (
             not one.likely,
-            _is_fixed(one),
+            one.is_fixed,
             not one.trait,
             not one.reading.agreement > 0.5,
         ),
     )
-
-
-def _is_fixed(one: Rated) -> bool:
-    ratings = one.reading.ratings
-    by_rater = ratings.groupby("rater").text.nunique()
-    return one.reading.are_norms or (0 < len(by_rater) < len(ratings) and by_rater.max() == 1)
 
 
 def _may_hold_answers(table: Table, column: str, keys: Keys) -> bool:
@@ -114,7 +115,7 @@ def _of_column(table: Table, column: str, reader: Reader, keys: Keys) -> Rated:
     cells, question = reading.ratings.text.unique(), table.questions.get(table.position(column), "")
     is_count = says(column, COUNTED) and not reading.are_single and all(map(str.isdigit, cells))
     likely = (is_rating_name(column) or bool(plain_trait(question))) and not is_count
-    is_plain = likely and not {*cells} <= {"0", "1"}
+    is_plain = likely and {*cells} != {"0", "1"}
     trait = (plain_trait(column) or plain_trait(question)) if is_plain else None
     return Rated(column, f"{column} ({some(cells, 4)})", reading, trait, likely)
 

@@ -30,7 +30,10 @@ def ask_people(photos: Sequence[str], columns: dict[str, dict[str, str]], draft:
             distinct.setdefault(numbers.tobytes(), (choice, len(names), proven))
     found = sorted(distinct.values(), key=lambda one: (not one[2], -one[1]))[:MOST_CANDIDATES]
     each = f"a different person in each of the {len(photos):,} photos"
-    found.append((Choice(each, {"one_photo_per_person": True}), len(photos), False))
+    # A few repeated parts of names seldom stand for people.
+    weak = not found or (not found[0][2] and 4 * found[0][1] > 3 * len(photos))
+    one_each = Choice(each, {"one_photo_per_person": True}), len(photos), False
+    found.insert(0 if weak else len(found), one_each)
     if draft.has(*PERSON_KEYS, "info"):
         draft.write({key: None for key in PERSON_KEYS if draft.has(key)})
         given = (count for one, count, _ in found if one.keys.items() <= draft.given.items())

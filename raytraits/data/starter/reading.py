@@ -22,16 +22,13 @@ MOSTLY = 0.75  # of the ratings; a table of means may list some photos twice
 
 @dataclass(frozen=True)
 class Reading:
-    answers: pd.DataFrame  # the entries that hold a number or a word; `photo` is NA if none fits
+    ratings: pd.DataFrame  # the entries about a `photo` that hold a number or a word
     in_file: int = 0
     problem: str = ""
-
-    @cached_property
-    def ratings(self) -> pd.DataFrame:
-        return self.answers.dropna(subset="photo")
+    has_nameless: bool = False  # whether any answer is in a row that names no photo
 
     def of(self, trait: str) -> "Reading":
-        return Reading(self.answers[self.answers.question == LABEL + trait], 0, self.problem)
+        return Reading(self.ratings[self.ratings.question == LABEL + trait], 0, self.problem)
 
     @cached_property
     def are_norms(self) -> bool:
@@ -56,10 +53,8 @@ class Reading:
     def __str__(self) -> str:
         if self.problem:
             return f"cannot be read: {self.problem}"
-        used, raters = (
-            self.ratings.drop_duplicates(["question", "row", "column"]),
-            self.ratings.rater,
-        )
+        used = self.ratings.drop_duplicates(["question", "row", "column"])
+        raters = self.ratings.rater
         parts = [f"{self.ratings.photo.nunique():,} photos"]
         parts += [f"{raters.nunique():,} raters"] if raters.notna().any() else []
         parts.append(f"{len(used):,}{f' of {self.in_file:,}' if self.in_file else ''} ratings")
@@ -89,21 +84,17 @@ class Reader:
             read = rating_entries(dataset, self._files, index.knows)
         except RaytraitsError as problem:
             return Reading(pd.DataFrame(columns=COLUMNS), problem=str(problem))
-        cells, answered = read.cells, read.cells.value.notna()
-        for trait in () if dataset.shown else dataset.traits:
-            own = cells.question == LABEL + trait
-            answered |= own & Numbers.of(dataset, trait).answered(cells.text[own]).reindex(
-                cells.index, fill_value=False
-            )
-        cells = cells[answered]
+        cells = read.cells.dropna(subset="value")
+        if not dataset.shown:
+            cells = read.cells[Numbers.of(dataset, min(dataset.traits)).answered(read.cells.text)]
+        nameless = bool((cells["name"] == "").any())
         photo = cells["name"].map(lambda name: min(index.candidates(name), default=None))
-        cells = cells.assign(
-            photo=photo.astype(str) + cells[KIND].astype(str) if KIND in cells else photo
-        )
+        photo = photo.astype(str) + cells[KIND].astype(str) if KIND in cells else photo
+        cells = cells.assign(photo=photo).dropna(subset="photo")
         if dataset.reversed_where:
             turned = cells.value.min() + cells.value.max() - cells.value
             cells = cells.assign(value=cells.value.mask(cells.turned == "yes", turned))
-        return Reading(cells, read.in_file)
+        return Reading(cells, read.in_file, has_nameless=nameless)
 
     def _files(self, dataset: Dataset) -> Table:
         if not (dataset.sheet and self.table.has(FILE)):

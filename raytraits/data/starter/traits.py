@@ -38,7 +38,10 @@ def ask_traits(naming: Naming, options: list[Rated], reader: Reader, draft: Draf
     given = draft.given.get("traits")
     by_columns = isinstance(given, dict) and all(reader.table.has(str(c)) for c in given.values())
     may_sort = (by_rows and not by_columns) or draft.has("trait_column")
-    if may_sort and (sorting := _sorting(naming, reader.shaped(draft.keys), draft)):
+    table = reader.shaped(draft.keys)
+    answered = pd.concat([one.reading.ratings.row for one in options[:1]] or [pd.Series()])
+    table = table.only(table.cells.index.to_series().isin(answered)) if len(answered) else table
+    if may_sort and (sorting := _sorting(naming, table, draft)):
         if not naming.families and not draft.has("rating_column"):
             choices = [Choice(one.label, {"rating_column": one.source}) for one in options]
             question = "Which column holds the ratings?"
@@ -109,10 +112,13 @@ def _asked_name(rated: Rated, taken: Iterable[str]) -> str:
 
 def _is_alone(options: list[Rated]) -> bool:
     """Tell whether only one thing can be the ratings, and is called nothing but that."""
-    if len(likely := [one.source for one in options if one.likely]) != 1:
+    others = (
+        o for o in options if o.likely or not (says(o.source, text.NOT_A_RATING) or o.is_fixed)
+    )
+    if len(likely := [one.source for one in (options if len(options) == 1 else others)]) != 1:
         return False
     is_plain = all(says(word, FILLERS) for word in words(likely[0]))
-    return not likely[0] or (is_plain and is_rating_name(likely[0]))
+    return options[0].likely and (not likely[0] or (is_plain and likely[0] == options[0].source))
 
 
 def _as_given(given: dict[str, str] | list[str] | str, options: list[Rated]) -> dict[str, str]:
@@ -139,8 +145,6 @@ def _as_given(given: dict[str, str] | list[str] | str, options: list[Rated]) -> 
 
 def _sorting(naming: Naming, table: Table, draft: Draft) -> tuple[Keys, list[str]] | None:
     """Find the column, or the part of the files' names, that plainly says which trait was rated."""
-    if naming.column:
-        table = table.only(table.texts(naming.column).isin(naming.found))
     if column := draft.given.get("trait_column"):
         return {"trait_column": column}, spellings(table.texts(column))
     if table.has(FILE) and not draft.has("sheet"):
