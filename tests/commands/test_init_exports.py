@@ -146,6 +146,7 @@ def long_table(column, values, between=False):
     [
         long_table("screen", ["a", "b"]),
         long_table("block", ["1", "2"]),
+        long_table("question_id", ["1", "2"], between=True),
         long_table("x", ["Is it kind?", "Is it strong?"], between=True),
         long_table("condition", ["a", "b"], between=True),
         long_table("order", ["kind", "scary"], between=True),
@@ -157,7 +158,7 @@ def long_table(column, values, between=False):
     ],
 )
 def test_answers_to_different_questions_are_never_pooled_unasked(init, table):
-    second = table.filter(regex="^(x|screen|condition|order|block)$").iloc[-1, 0]
+    second = table.filter(regex="^(x|screen|condition|order|block|question_id)$").iloc[-1, 0]
     starter = choose(init(table.to_csv(index=False)), f"only where .* is {re.escape(second)}")
     assert means(starter) == {"impression": list(DOMINANCE.mean())}
     starter = choose(init(table.to_csv(index=False)), "is a trait of its own")

@@ -22,7 +22,7 @@ from raytraits.data.ratings.face_columns import IsPhoto, photos_of_columns, refu
 from raytraits.data.ratings.numbers import Numbers
 from raytraits.data.ratings.raters import raters_of_columns, raters_of_rows
 from raytraits.data.ratings.responses import chosen_responses, marked_responses, shaped
-from raytraits.data.ratings.row_account import NO_RATING, outcomes_of, unread_columns
+from raytraits.data.ratings.row_account import NO_RATING, outcomes_of
 from raytraits.data.ratings.summaries import refuse_summaries
 from raytraits.data.ratings.table import PER_FILE, LeftOut, Table, known_texts
 from raytraits.data.ratings.trait_rows import rows_of_traits
@@ -41,7 +41,7 @@ class Entries:
     cells: pd.DataFrame
     outcomes: pd.DataFrame  # each row's reason, if it rates no photo
     marked: pd.DataFrame  # the rows that are previews and the like, and were kept
-    unread: list[str]  # the headers of columns that look like ratings, for the terminal only
+    rated: list[tuple[Table, set[int]]]  # each table, with the positions of its traits' columns
     in_file: int  # the answers in the traits' columns, before any row was left out
 
 
@@ -67,13 +67,11 @@ def rating_entries(dataset: Dataset, load: Load, is_photo: IsPhoto) -> Entries:
             marked.append(outcomes_of(LeftOut(kind, table.texts(0)[rows]), name))
         unrated.append(outcomes_of(LeftOut(NO_RATING, table.texts(0)), name))
         skipped += [outcomes_of(rows, name) for rows in table.left_out]
-    cells, unread = _joined(parts), []
-    for table, by_trait in read.values():
-        if dataset.face_columns:
-            refuse_cut_headers(table, by_trait, is_photo)
-        unread += unread_columns(table, dataset, {at for own in by_trait for at in own})
+    for table, by_trait in read.values() if dataset.face_columns else ():
+        refuse_cut_headers(table, by_trait, is_photo)
+    positions = [(table, set[int]().union(*by_trait)) for table, by_trait in read.values()]
     outcomes = pd.concat([*unrated, *skipped], ignore_index=True)
-    return Entries(cells, outcomes, pd.concat(marked), unread, in_file)
+    return Entries(_joined(parts), outcomes, pd.concat(marked), positions, in_file)
 
 
 def fact_entries(table: Table, key: str, facts: Mapping[str, pd.Series]) -> pd.DataFrame:

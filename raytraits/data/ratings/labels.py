@@ -26,7 +26,12 @@ from raytraits.data.ratings.layouts import Corpus, find_corpus
 from raytraits.data.ratings.matching import Find, match, per_image
 from raytraits.data.ratings.poses import stated_poses
 from raytraits.data.ratings.responses import open_ratings
-from raytraits.data.ratings.row_account import NO_SUCH_PHOTO, OUTCOME, RATER_LEFT_OUT
+from raytraits.data.ratings.row_account import (
+    NO_SUCH_PHOTO,
+    OUTCOME,
+    RATER_LEFT_OUT,
+    unread_columns,
+)
 from raytraits.data.ratings.table import PER_SLOT
 from raytraits.data.ratings.tables import read_table
 from raytraits.data.ratings.values import checked, of_unwanted_raters, with_names
@@ -131,7 +136,7 @@ def _ratings(
     sources = Sources(
         pd.concat(outcomes, ignore_index=True).astype(categories),
         marked={str(kind): count for kind, count in marked.reason.value_counts(sort=False).items()},
-        unread=read.unread,
+        unread=[name for table, own in read.rated for name in unread_columns(table, dataset, own)],
     )
     for question, own in used.groupby("question", sort=False) if dataset.traits else ():
         trait, ratings = str(question).removeprefix(LABEL), own[own.found]

@@ -20,7 +20,7 @@ from raytraits.study.dataset import RESERVED_TRAITS
 
 UNNAMED = "impression"
 COUNTED = r"responses|ratings|answers|judge?ments|votes"
-BEST, WORST = "best|most", "worst|least"
+BEST, WORST = "best|most|winner", "worst|least"
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,12 @@ def options_of(naming: Naming, reader: Reader, keys: Keys) -> list[Rated]:
 
 def _may_hold_answers(table: Table, column: str, keys: Keys) -> bool:
     naming = keys.get("image_column", "")
-    taken = (naming, *keys.get("shown", ()), *keys.get("photos_by", ()), keys.get("rater_column"))
+    taken = (
+        naming,
+        *([] if says(column, BEST) else keys.get("shown", ())),
+        *keys.get("photos_by", ()),
+        keys.get("rater_column"),
+    )
     is_other = column in (*taken, FILE, SHOWN_IN) or says(
         column, f"{text.TIMING}|{text.RATER}|this"
     )

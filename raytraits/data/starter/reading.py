@@ -1,6 +1,6 @@
 """Runs a proposed set of keys through the real reader, and says what it gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
@@ -73,13 +73,19 @@ class Reader:
 
     table: Table
     stock: Stock
+    _done: dict[str, Reading] = field(default_factory=dict)
 
     def shaped(self, keys: Keys) -> Table:
         dataset = _unchecked(keys | {"traits": {}, "rating_column": None})
         return shaped(self.table, dataset, self.stock.index_by(dataset.image_pattern).knows)
 
     def read(self, keys: Keys) -> Reading:
-        index = self.stock.index_by((dataset := _unchecked(keys)).image_pattern)
+        if (key := repr(dataset := _unchecked(keys))) not in self._done:
+            self._done[key] = self._read(dataset)
+        return self._done[key]
+
+    def _read(self, dataset: Dataset) -> Reading:
+        index = self.stock.index_by(dataset.image_pattern)
         try:
             read = rating_entries(dataset, self._files, index.knows)
         except RaytraitsError as problem:

@@ -82,7 +82,8 @@ def _may_tell(column: str, ratings: pd.DataFrame, is_named: bool, is_wide: bool)
 
     values, known = ratings.value.unique(), ratings.rater.notna().all()
     are_words = all(as_number(value) is None for value in values)
-    is_other = says(column, COUNTER) or is_rating_name(column) or len(values) > FEW
+    is_counter = says(column, COUNTER) and not says(column, CONDITION)
+    is_other = is_counter or is_rating_name(column) or len(values) > FEW
     # Means by the raters' sex have one row for each sex and photo, and single ratings many.
     of_raters = says(column, ABOUT_RATERS) and (known or ratings.duplicated([*UNIT, "value"]).any())
     if of_raters or (is_other and not are_words) or 4 * len(values) > max(len(ratings), 4 * FEW):
@@ -99,7 +100,7 @@ def _may_tell(column: str, ratings: pd.DataFrame, is_named: bool, is_wide: bool)
         return is_wide and not is_named and not re.search(r"\d", "".join(values))
     if asks or says(column, CONDITION):
         return True
-    if is_wide or says(column, "trial|session|year"):
+    if is_wide or says(column, "trial|session|year|id") or len(values) > FEW:
         return False
     return (not is_named and (are_words or len(values) <= MOST_CODES)) or (
         are_words and bool(varies("rater").any())
