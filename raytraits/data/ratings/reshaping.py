@@ -96,7 +96,7 @@ def with_inner_columns(table: Table, wanted: Collection[str] | None = None) -> T
 
 def _json_columns(table: Table, column: str, strict: bool) -> dict[str, pd.Series]:
     texts, answers = table.texts(column), {}
-    for text in texts[texts.str.match(r"\[?\s*\{")].unique():
+    for text in (distinct := texts.drop_duplicates())[distinct.str.match(r"\[?\s*\{")]:
         try:
             answers[text] = dict(_flattened(column, json.loads(text)))
         except (ValueError, RecursionError) as error:

@@ -52,8 +52,8 @@ class Rated:
 
     def is_block_of(self, other: "Rated") -> bool:
         """Tell whether two runs of columns are about different photos, as men's and women's."""
-        mine, theirs = ({*one.reading.ratings.photo} for one in (self, other))
-        return bool(self.also_called and mine and theirs) and mine.isdisjoint(theirs)
+        mine, theirs = self.reading.ratings.photo, other.reading.ratings.photo
+        return bool(self.also_called and len(mine) and len(theirs)) and not mine.isin(theirs).any()
 
 
 def options_of(naming: Naming, reader: Reader, keys: Keys) -> list[Rated]:
@@ -83,28 +83,19 @@ def options_of(naming: Naming, reader: Reader, keys: Keys) -> list[Rated]:
 
 
 def _may_hold_answers(table: Table, column: str, keys: Keys) -> bool:
-    naming = keys.get("image_column", "")
-    taken = (
-        naming,
-        *([] if says(column, BEST) else keys.get("shown", ())),
-        *keys.get("photos_by", ()),
-        keys.get("rater_column"),
-    )
-    is_other = column in (*taken, FILE, SHOWN_IN) or says(
-        column, f"{text.TIMING}|{text.RATER}|this"
-    )
+    naming, cells = keys.get("image_column", ""), table.texts(column).drop_duplicates()[:1000]
+    taken = [naming, FILE, SHOWN_IN, *keys.get("photos_by", ()), keys.get("rater_column")]
+    taken += [] if says(column, BEST) else keys.get("shown", [])
+    is_other = column in taken or says(column, f"{text.TIMING}|{text.RATER}|this")
     if is_other or (EACH_SLOT in naming) != (EACH_SLOT in column):
         return False
-    if table.texts(column).str.match(r"\[?\s*\{").mean() > 0.5 * (table.texts(column) != "").mean():
+    if 2 * cells.str.match(r"\[?\s*\{").sum() > (cells != "").sum():
         return False  # the answers inside its JSON have columns of their own
-    if (
-        table.has(column.rpartition(".")[0])
-        and table.texts(column).isin(["true", "false", ""]).all()
-    ):
+    if table.has(column.rpartition(".")[0]) and cells.isin(["true", "false", ""]).all():
         return False  # one of MTurk's radio buttons, which together have a column
     if "shown" in keys:
         return True
-    read = {cell: table.numbers.read(cell) for cell in table.texts(column).unique()[:1000]}
+    read = {cell: table.numbers.read(cell) for cell in cells}
     worded = [cell for cell, number in read.items() if number is None]
     numbers = [cell for cell, number in read.items() if pd.notna(number)]
     # 'Block 1' and 'Block 2' are no answers with labels, since the label is the same.
