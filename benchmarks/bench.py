@@ -74,7 +74,7 @@ class Bench:
         """Returns how many faces went through a training step."""
         stored, (stack,) = load_stored(workspace / "omi"), workspace.glob("cache/stacks/*/*")
         study, faces = stored.study, stored.target_faces
-        ratings = faces[list(study.traits)].to_numpy(np.float32)
+        ratings = stored.scales.labels(faces[list(study.traits)]).to_numpy(np.float32)
         groups = stored.predictions.groupby("image").group.first()[faces.index].to_numpy(str)
         np.save(self.folder / "crops.npy", np.fromfile(stack, np.uint8).reshape(-1, 64, 64, 3))
         np.save(self.folder / "ratings.npy", ratings)

@@ -211,21 +211,17 @@ def take_noise(target: FaceSet, raters: FaceSet) -> None:
                 f"{trait!r}: it lacks {single.isna().sum():,} of its photos, and the others' means "
                 f"correlate at {means.corr(single):.2f}. Both need the same images."
             )
-        # The means may have been rescaled since, or may not have been given a scale.
+        # The means may have been rescaled. Without both scales, they themselves show how.
         ours, other = target.scales[trait], raters.scales[trait]
-        step = (
-            ours.step / other.step if ours.bounded and other.bounded else means.std() / single.std()
-        )
+        step, ends = means.std() / single.std(), (means.mean(), single.mean())
+        if ours.bounded and other.bounded:
+            step, ends = ours.step / other.step, (ours.low, other.low)
         target.details[COUNT + trait] = theirs[COUNT + trait]
         target.details[VARIANCE + trait] = theirs[VARIANCE + trait] * step**2
         target.sources.single_ratings.pop(trait, None)
         if (own := raters.sources.single_ratings.get(trait)) is not None:
-            zero = (
-                ours.low - other.low * step
-                if ours.bounded and other.bounded
-                else means.mean() - single.mean() * step
-            )
-            target.sources.single_ratings[trait] = own.assign(rating=zero + own.rating * step)
+            rescaled = ends[0] + (own.rating - ends[1]) * step
+            target.sources.single_ratings[trait] = own.assign(rating=rescaled)
             target.sources.rater_ids[trait] = raters.sources.rater_ids[trait]
     for rows in raters.table_rows:
         target.table_rows.append(

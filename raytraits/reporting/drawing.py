@@ -124,6 +124,7 @@ class Drawer:
             dots: dict[str, Any] = {"markersize": 3.2, "alpha": 0.45, "markeredgewidth": 0}
             axes.plot(*values.T, "o", color=COLOURS[0], rasterized=len(rows) > 5000, **dots)
             axes.set(xlim=ends, ylim=ends)
+            axes.ticklabel_format(axis="y", scilimits=(-2, 3))  # longer numbers have no room
         return sheet
 
     def learning_curve(self, table: pd.DataFrame) -> Sheet:
@@ -184,7 +185,6 @@ class Drawer:
             for place, name in enumerate(names):
                 axes.text(-0.04, place, name, size=7.5, ha="right", va="center", transform=beside)
             axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
-        sheet.same_limits("xlim")
         return sheet
 
     def bars(self, names: pd.Series, values: pd.Series, unit: str) -> Sheet:

@@ -63,7 +63,8 @@ def score_tables(results: Results, task: str) -> list[TextTable]:
 
 
 def other_measures(results: Results, task: str) -> TextTable:
-    others = [other for other in METRICS[task] if other != HEADLINE[task]]
+    averaged = set(results.scores.metric[results.scores.trait == MEAN]) - {HEADLINE[task]}
+    others = [other for other in METRICS[task] if other in averaged]
     header = ["arm", *(NAMES.get(other, other) for other in others)]
     rows = [
         [arm, *(cell(own.get((other, MEAN)), "z.2f") for other in others)]

@@ -97,6 +97,17 @@ def test_a_row_counter_is_not_taken_for_the_photos_names(init, header):
     assert list(faces.trustworthiness) == [1 + int(image[:-4]) % 7 for image in faces.image]
 
 
+def test_a_column_called_id_may_number_the_raters(init):
+    table = [f"{13 - row},{1 + row % 7}" for row in range(1, 13)]
+    assert open_keys(init(NUMBERED, "\n".join(["id,trust", *table])))[0] == "image_column"
+
+
+def test_a_table_without_ratings_is_refused(init):
+    for answers in ({}, {"image_column": "file"}):
+        with pytest.raises(RaytraitsError, match="holds ratings of the photos"):
+            init(PHOTOS, rows("file,note", "{0},about {0}"), **answers)
+
+
 def test_between_two_columns_that_fit_the_user_must_choose(init):
     table = [f"{1 + 5 * row % 12},{row},{1 + row % 7}" for row in range(12, 0, -1)]
     starter = init(NUMBERED, "\n".join(["a,b,trust", *table]))

@@ -141,7 +141,7 @@ def test_photos_with_no_face_found_are_left_out_of_every_finding(moved, no_figur
     )
     results = raytraits.tune(moved / "small.yaml", out=moved / "runs")
     found = raytraits.explain(results.folder)
-    assert "leave out 6 photos whose regions could not be told" in found.method
+    assert "leave out 6 photos that could not be masked" in found.method
     own = results.predictions.query("model == 'encoder' and trait == @ODD_TRAIT")
     own = own[~own.image.isin([photo.name for photo in photos[-6:]])]
     expected = r2_score(own.rating, own.prediction)

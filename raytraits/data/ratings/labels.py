@@ -150,14 +150,9 @@ def _ratings(
             _require_disagreement(name, trait, ratings)
         if ratings.rater.notna().all():
             numbers, raters = pd.factorize(ratings.rater.astype(str), sort=True)
-            single = (
-                ratings[["image"]]
-                .astype(str)
-                .assign(rater=numbers.astype(float), rating=ratings.value)
-            )
-            sources.single_ratings[trait] = single.join(
-                ratings.filter(regex=f"^{GROUP}").astype(str)
-            )
+            single = pd.DataFrame({"image": ratings.image.astype(str), "rater": numbers * 1.0})
+            groups = ratings.filter(regex=f"^{GROUP}").astype(str)
+            sources.single_ratings[trait] = single.assign(rating=ratings.value).join(groups)
             sources.rater_ids[trait] = list(raters)
     return rated, photoless[[]] if dataset.shown else photoless, sources
 

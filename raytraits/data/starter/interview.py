@@ -25,14 +25,8 @@ from raytraits.data.text import FILLERS, as_number, fold, says, words
 from raytraits.errors import RaytraitsError
 from raytraits.study.dataset import EACH_TRAIT
 
-NAMING_KEYS = (
-    "image_column",
-    "face_columns",
-    "shown",
-    "rater_columns",
-    "photo_above",
-    "list_separator",
-)
+NAMING_KEYS = ["image_column", "face_columns", "shown", "rater_columns"]
+NAMING_KEYS += ["photo_above", "list_separator"]
 Facts = dict[str, dict[str, str]]  # by column, each photo's value
 
 
@@ -49,7 +43,9 @@ def interview(folder: Path, path: Path, names: Path | None, draft: Draft) -> int
     ask_direction(rows, draft)
     if not (naming.column and naming.families) and (rater := _rater_column(naming, rows)):
         draft.write({"rater_column": rater})
-    ask_traits(naming, options_of(naming, reader, draft.keys), reader, draft)
+    if not (options := options_of(naming, reader, draft.keys)) and not draft.has("traits"):
+        raise _no_ratings(table)
+    ask_traits(naming, options, reader, draft)
     if is_choice := "shown" in draft.keys:
         ask_places(reader, draft)
     ask_rows(reader, draft)
@@ -79,10 +75,7 @@ def _ask_naming(found: list[Naming], reader: Reader, draft: Draft) -> Naming:
         for option in options_of(naming, reader, draft.keys)[:1]
     ]
     if not rated:
-        raise RaytraitsError(
-            f"No column of {reader.table.origin} holds ratings of the photos. They may be "
-            "numbers, choices such as '7 - Very much', yes and no, or inside JSON."
-        )
+        raise _no_ratings(reader.table)
     rated.sort(key=lambda one: (-one[0].evidence, bool(one[1].reading.problem), not one[1].likely))
     best, *others = (naming for naming, _ in rated)
     rivals = [n for n in others if n.evidence >= best.evidence and disagree(reader.table, n, best)]
@@ -95,12 +88,17 @@ def _ask_naming(found: list[Naming], reader: Reader, draft: Draft) -> Naming:
     return rated[draft.choose("What names the photos?", choices, needs, proven)][0]
 
 
+def _no_ratings(table: Table) -> RaytraitsError:
+    return RaytraitsError(
+        f"No column of {table.origin} holds ratings of the photos. They may be numbers, choices "
+        "such as '7 - Very much', yes and no, or inside JSON."
+    )
+
+
 def _unforeseen(stated: dict[str, str], reader: Reader, draft: Draft) -> Naming:
     """Describe a naming that the user gave, and that was not among the proposals."""
-    pattern, table = (
-        stated.get("face_columns") or stated.get("rater_columns") or "",
-        reader.shaped(stated),
-    )
+    pattern = stated.get("face_columns") or stated.get("rater_columns") or ""
+    table = reader.shaped(stated)
     traits, families = draft.given.get("traits") or [], {}
     if EACH_TRAIT in pattern and not traits:
         raise RaytraitsError(f"{pattern!r} has {EACH_TRAIT}, so name the traits too, with --trait.")

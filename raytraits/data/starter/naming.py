@@ -24,7 +24,7 @@ from raytraits.data.starter.families import (
     numbered_families,
 )
 from raytraits.data.starter.stock import Found, Stock
-from raytraits.data.text import as_number, fold, is_rating_name, says
+from raytraits.data.text import as_number, is_rating_name, says
 from raytraits.errors import RaytraitsError
 
 # How well the files bear a naming out. Numbers fit photos' ids by chance, so they count for less.
@@ -164,7 +164,7 @@ def _evidence(column: str, names: list[str], found: Found) -> int:
         return BY_NAME
     if says(column, rf"{text.RATER}|{text.BOOKKEEPING}|subj") or is_rating_name(column):
         return UNLIKELY
-    if says(column, text.IMAGE) or fold(column) == "id":
+    if says(column, text.IMAGE):
         return LIKELY
     counts_rows = any(names == list(map(str, range(n, n + len(names)))) for n in (0, 1))
     return UNLIKELY if counts_rows or re.search(r"\d", column) else POSSIBLE

@@ -71,15 +71,8 @@ def options_of(naming: Naming, reader: Reader, keys: Keys) -> list[Rated]:
     # Beside the raters' own answers, a value that is fixed for each photo or rater describes them.
     if any(one.likely and one.reading.agreement >= 0 and not one.is_fixed for one in found):
         found = [replace(one, trait=None) if one.is_fixed else one for one in found]
-    return sorted(
-        found,
-        key=lambda one: (
-            not one.likely,
-            one.is_fixed,
-            not one.trait,
-            not one.reading.agreement > 0.5,
-        ),
-    )
+    found.sort(key=lambda one: not one.reading.agreement > 0.5)
+    return sorted(found, key=lambda one: (not one.likely, one.is_fixed, not one.trait))
 
 
 def _may_hold_answers(table: Table, column: str, keys: Keys) -> bool:
@@ -118,10 +111,8 @@ def _of_column(table: Table, column: str, reader: Reader, keys: Keys) -> Rated:
 
 def _of_choices(table: Table, columns: list[str], reader: Reader, keys: Keys) -> list[Rated]:
     """Find the columns that name a shown photo, or that have one answer for each place."""
-    shown, found = (
-        [table.texts(one).map(photo_key) for one in keys["shown"]],
-        dict[str, dict[str, int]](),
-    )
+    shown = [table.texts(one).map(photo_key) for one in keys["shown"]]
+    found: dict[str, dict[str, int]] = {}
     for column in columns:
         texts = table.texts(column)[table.numbers.answered(table.texts(column)) & (shown[0] != "")]
         given, named = sorted({*map(key_of, texts.unique())}), texts.map(photo_key)

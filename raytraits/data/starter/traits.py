@@ -39,8 +39,8 @@ def ask_traits(naming: Naming, options: list[Rated], reader: Reader, draft: Draf
     by_columns = isinstance(given, dict) and all(reader.table.has(str(c)) for c in given.values())
     may_sort = (by_rows and not by_columns) or draft.has("trait_column")
     table = reader.shaped(draft.keys)
-    answered = pd.concat([one.reading.ratings.row for one in options[:1]] or [pd.Series()])
-    table = table.only(table.cells.index.to_series().isin(answered)) if len(answered) else table
+    if options and not options[0].reading.problem:  # other rows may hold other words
+        table = table.only(table.cells.index.to_series().isin(options[0].reading.ratings.row))
     if may_sort and (sorting := _sorting(naming, table, draft)):
         if not naming.families and not draft.has("rating_column"):
             choices = [Choice(one.label, {"rating_column": one.source}) for one in options]
@@ -134,12 +134,10 @@ def _as_given(given: dict[str, str] | list[str] | str, options: list[Rated]) -> 
                 hint = nearest_hint(name, [one.source for one in options])
                 raise RaytraitsError(f"No ratings are called {name!r}; {hint}. Give NAME=COLUMN.")
             name, rated = plain_trait(name) or (rated and rated.trait) or name, rated or options[0]
-        blocks = [
-            o
-            for o in options
-            if rated and o.trait and o.trait == rated.trait and o.is_block_of(rated)
-        ]
-        traits[name] = "|".join(one.source for one in [rated, *blocks]) or name if rated else source
+        if rated:
+            blocks = (o for o in options if o.trait == rated.trait and o.is_block_of(rated))
+            source = "|".join(one.source for one in [rated, *(blocks if rated.trait else ())])
+        traits[name] = source or name
     return traits
 
 
