@@ -89,7 +89,7 @@ def test_a_server_gets_a_model_with_faces_only_on_request(workspace, tmp_path, m
         monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
         tasks, said = uploaded()
         assert tasks == [] and "RAYTRAITS_UPLOAD_MODELS=yes" in said, said
-        write_index(models, about | {"format_version": 2}, entries)
+        write_index(models, about | {"format_version": 2, "scales": stored.scales.dump()}, entries)
         tasks, said = uploaded()
         assert tasks == ["classification"] and "RAYTRAITS_UPLOAD_MODELS=yes" in said, said
         monkeypatch.setenv("RAYTRAITS_UPLOAD_MODELS", "yes")
